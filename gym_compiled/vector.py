@@ -1,0 +1,129 @@
+"""The Gymnasium `VectorEnv` around a kernel."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from gym_compiled.batch import INVALID_ACTION, MAX_SEED, Batch, advance, check_seed, restart
+from gym_compiled.env import KernelEnv, Painter, checked_actions, invalid_action
+
+MAX_ENVS = 2**20
+
+
+class KernelVectorEnv(VectorEnv[Any, Any, Any]):
+    """Many episodes of a `KernelEnv`, stepped in one compiled call.
+
+    Lane i gives exactly what that env gives with the same seeds and actions. All three of
+    Gymnasium's autoreset modes work, and `reset(options={"reset_mask": mask})`.
+    """
+
+    def __init__(
+        self,
+        env: KernelEnv,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+    ) -> None:
+        if not 1 <= num_envs <= MAX_ENVS:
+            raise ValueError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {num_envs}")
+        if max_episode_steps is not None and max_episode_steps < 1 and max_episode_steps != -1:
+            raise ValueError(f"max_episode_steps must be positive or -1 (none), not {max_episode_steps}")
+        if env.render_mode == "human":
+            raise ValueError("a vector env renders to 'rgb_array'; wrap it in HumanRendering to see it")
+        self.env, self.num_envs, self.render_mode = env, num_envs, env.render_mode
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = env.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.single_observation_space, self.single_action_space = env.observation_space, env.action_space
+        self.observation_space = batch_space(env.observation_space, num_envs)
+        self.action_space = batch_space(env.action_space, num_envs)
+        self._batch = Batch(env.kernel, env.observation_space, env.action_space, num_envs, max_episode_steps)
+        self._restarts_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        self._restarts_same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        self._started = False
+        self._painters: list[Painter] = []
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Start episodes. One seed gives lane i `seed + i`; a sequence gives each lane its own."""
+        options = dict(options or {})
+        chosen = np.array(options.pop("reset_mask", np.ones(self.num_envs)), np.bool_)
+        if chosen.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask needs shape ({self.num_envs},), not {chosen.shape}")
+        if not (self._started or chosen.all()):
+            raise gym.error.ResetNeeded("reset every env once before using a reset_mask")
+        batch, setup, seeds = self._batch, self.env.setup(options), self._lane_seeds(seed)
+        for lane, lane_seed in enumerate(seeds):
+            if lane_seed is not None and chosen[lane]:
+                batch.episodes[lane] = (lane_seed, -1, 0)
+        batch.setup[...] = setup
+        restart(batch.address, chosen)
+        batch.setup[...] = self.env.setup({})  # Automatic resets take no options.
+        self._started = True
+        return batch.observations.copy(), {}
+
+    def _lane_seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
+        if seed is None:
+            seeds: Sequence[int | None] = [None] * self.num_envs
+        elif isinstance(seed, Sequence | np.ndarray):
+            seeds = seed
+        else:
+            check_seed(seed)
+            super().reset(seed=int(seed))
+            seeds = range(seed, seed + self.num_envs)
+        if len(seeds) != self.num_envs:
+            raise ValueError(f"{self.num_envs} envs need {self.num_envs} seeds, not {len(seeds)}")
+        for each in seeds:
+            if each is not None:
+                check_seed(each)
+        if self._started:
+            return seeds
+        return [int(self.np_random.integers(MAX_SEED)) if each is None else each for each in seeds]
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        if not self._started:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        batch, space, shape = self._batch, self.single_action_space, (self.num_envs,)
+        batch.actions[...] = checked_actions(actions, space, shape).reshape(batch.actions.shape)
+        ended = advance(batch.address, self._restarts_next_step)
+        if ended == INVALID_ACTION:
+            raise invalid_action(actions, space, shape)
+        rewards, terminated, truncated = batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy()
+        info = self._restart_now(terminated | truncated) if ended and self._restarts_same_step else {}
+        return batch.observations.copy(), rewards, terminated, truncated, info
+
+    def _restart_now(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        final = np.full(self.num_envs, None, object)
+        for lane in np.flatnonzero(ended):
+            final[lane] = self._batch.observations[lane].copy()
+        restart(self._batch.address, ended)
+        return {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        self._painters = self._painters or [self.env.painter() for _ in range(self.num_envs)]
+        steps = self._batch.episodes["steps"].tolist()
+        return tuple(paint(self._batch.state(i), steps[i]) for i, paint in enumerate(self._painters))
+
+
+def vector_entry_point(make_env: Callable[..., KernelEnv]) -> Callable[..., KernelVectorEnv]:
+    """What to register as `vector_entry_point` for a `KernelEnv` class."""
+
+    def make(
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> KernelVectorEnv:
+        return KernelVectorEnv(make_env(**arguments), num_envs, max_episode_steps, autoreset_mode)
+
+    return make

@@ -1,0 +1,1 @@
+"""Agents: an algorithm joined to an evaluator, with budgets, logging, saving and loading."""

@@ -1,0 +1,99 @@
+"""Callbacks that keep a long run's work: checkpoints and logs."""
+
+import contextlib
+import csv
+import itertools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from neuroevo.agents.learner import FilePath, Learner, Status
+from neuroevo.errors import UsageError, import_extra
+
+
+class Checkpoint:
+    """Saves the agent every so many seconds, and when `learn` ends, for whatever reason."""
+
+    def __init__(self, path: FilePath, every_seconds: float = 30.0) -> None:
+        if not every_seconds >= 0:
+            raise UsageError(f"the seconds between checkpoints must be 0 or more, not {every_seconds}")
+        self.path, self.every_seconds = path, every_seconds
+
+    @contextlib.contextmanager
+    def session(self, agent: Learner) -> Iterator[None]:
+        self._save(agent)  # Fails now, not hours later, if the path cannot be written.
+        try:
+            yield
+        finally:
+            self._save(agent)
+
+    def __call__(self, agent: Learner) -> None:
+        if time.monotonic() >= self._due:
+            self._save(agent)
+
+    def _save(self, agent: Learner) -> None:
+        agent.save(self.path)
+        self._due = time.monotonic() + self.every_seconds
+
+
+class ProgressLog:
+    """Writes a CSV row of the agent's `status` after each generation.
+
+    A resumed run goes on in the same file, after dropping the rows that its checkpoint had not seen.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path)
+
+    @contextlib.contextmanager
+    def session(self, agent: Learner) -> Iterator[None]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        # Line buffering keeps the log from ever being behind a checkpoint.
+        with self.path.open("a", newline="", buffering=1) as file:
+            kept = self._length_through(agent.status.generation)
+            file.truncate(kept)
+            self._writer = csv.writer(file, lineterminator="\n")
+            if not kept:
+                self._writer.writerow(Status._fields)
+            yield
+
+    def _length_through(self, generation: int) -> int:
+        with self.path.open("rb") as file:
+            header = file.readline()
+            if not header.endswith(b"\n"):
+                return 0
+            if header.rstrip() != ",".join(Status._fields).encode():
+                raise UsageError(f"{self.path} is not a progress log as this wrote it; move it away")
+
+            def is_kept(row: bytes) -> bool:
+                first = row.partition(b",")[0]
+                return row.endswith(b"\n") and first.isdigit() and int(first) <= generation
+
+            return len(header) + sum(map(len, itertools.takewhile(is_kept, file)))
+
+    def __call__(self, agent: Learner) -> None:
+        self._writer.writerow(agent.status)
+
+
+class TensorBoard:
+    """Logs the agent's `status` against timesteps. Needs the `tensorboard` extra."""
+
+    def __init__(self, folder: FilePath, every_seconds: float = 0.1) -> None:
+        self._summary = import_extra("tensorboard.summary", "tensorboard")
+        self.folder, self.every_seconds = folder, every_seconds
+
+    @contextlib.contextmanager
+    def session(self, agent: Learner) -> Iterator[None]:
+        self._due = 0.0
+        with contextlib.closing(self._summary.Writer(str(self.folder))) as self._writer:
+            yield
+            self._write(agent.status)
+
+    def __call__(self, agent: Learner) -> None:
+        if time.monotonic() >= self._due:
+            self._write(agent.status)
+            self._due = time.monotonic() + self.every_seconds
+
+    def _write(self, status: Status) -> None:
+        for name in ("fitness", "generation", "evaluations", "seconds"):
+            self._writer.add_scalar(f"train/{name}", getattr(status, name), step=status.timesteps)

@@ -1,0 +1,132 @@
+"""An algorithm's `Search`, over an evaluator: training seeds, counting, and re-scoring."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo.algorithms.search import Champion, Fitness, Search
+from neuroevo.errors import UsageError
+from neuroevo.evaluation.episodes import EVERYONE, FIRST_TRAINING_SEED, MAX_EPISODES, Episodes, Evaluator
+from neuroevo.networks.interface import Interface
+from neuroevo.networks.layout import Network, Population, alone
+from neuroevo.networks.scaling import Moments, Scaling
+from neuroevo.settings import Count
+
+NOISY_EPISODES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The settings that every evolved agent has.
+
+    Attributes:
+        episodes: Per evaluation. By default 1 if the env declares itself deterministic, else 5.
+        rematch_episodes: The least on which a champion is compared with a challenger, or is
+            confirmed to have reached `target_return`, when scores are noisy.
+        normalise: Standardise observations by their running mean and deviation.
+        bias: Give each neuron a bias weight.
+        mirror: Use the env's declared mirror symmetry, so that only one side must be learnt.
+        stop_when_solved: Run the env's success tests after each generation, and stop when they
+            pass. By default, as the env asks.
+    """
+
+    episodes: Count | None = None
+    rematch_episodes: Count = 10
+    normalise: bool = True
+    bias: bool = True
+    mirror: bool = False
+    stop_when_solved: bool | None = None
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """A run's training seeds: consecutive ones, from a random point of a range."""
+
+    offset: int
+    span: int
+
+    @classmethod
+    def drawn(cls, entropy: np.random.SeedSequence, wide: bool) -> "Seeds":
+        # The narrow range leaves room below 2³² for the longest run of seeds that one call takes.
+        span = 2**61 if wide else 2**31 - MAX_EPISODES
+        return cls(int(entropy.generate_state(1, np.uint64)[0]) % span, span)
+
+    def __getitem__(self, used: int) -> int:
+        return FIRST_TRAINING_SEED + (self.offset + used) % self.span
+
+
+class TrainingSearch(Search):
+    """Its counters and moments are those of the generation in progress.
+
+    Attributes:
+        exact: Whether a network's fitness cannot change, so that re-scoring is needless.
+        moments: Of the observations in this generation's first call, if normalising.
+        lasting_fitness: The lowest fitness with which a network has lasted an episode. One with
+            less has lasted none, and need not take the success tests.
+    """
+
+    evaluator: Evaluator
+
+    def __init__(self, training: Training, interface: Interface, seeds: Seeds, rng: np.random.Generator) -> None:
+        self.inputs, self.outputs, self.bias = interface.inputs, interface.outputs, training.bias
+        self.rng, self._seeds, self._training = rng, seeds, training
+        self._each = training.episodes or 1
+        self.exact = False
+        self.generation = self.evaluations = self.timesteps = self.seeds_used = 0
+        self.lasting_fitness = math.inf
+        self.scaling: Scaling | None = None
+        self.moments: Moments | None = None
+        self._last = Episodes(seeds[0], self._each)
+
+    def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
+        count = sum(map(len, populations))
+        self.evaluations += count
+        self._last = self._fresh(self._each, (count + 1) // 2) if in_pairs else self._fresh(self._each)
+        episodes = self._last._replace(group=2) if in_pairs else self._last
+        if len(populations) == 1:
+            return self._play(populations[0], episodes)
+        return np.concatenate([self._play(population, episodes) for population in populations])
+
+    def rescore(self, population: Population, known: Fitness, *, fresh: bool = False) -> Fitness:
+        if fresh:
+            self._last = self._fresh(self._each)
+        if self.exact and not math.isnan(np.add.reduce(known)):
+            return known
+        return self._play(population, self._last)
+
+    def defend(self, champion: Champion, challenger: Champion) -> Champion:
+        contestants = [challenger] if math.isnan(champion.fitness) else [champion, challenger]
+        if not self.exact:
+            networks = [each.network for each in contestants]
+            contestants = list(map(Champion, networks, self.rematch(networks)))
+        elif math.isnan(challenger.fitness):
+            contestants[-1] = Champion(challenger.network, self.fitness(challenger.network))
+        return max(contestants, key=lambda each: each.fitness)
+
+    def rematch(self, networks: list[Network]) -> list[float]:
+        episodes = self._fresh(max(self._each, self._training.rematch_episodes))
+        if len({network.layout for network in networks}) > 1:
+            return [float(self._play(alone(network), episodes)[0]) for network in networks]
+        together = Population(networks[0].layout, np.array([network.weights for network in networks]))
+        return list(self._play(together, episodes).tolist())
+
+    def _fresh(self, each: int, groups: int = 1) -> Episodes:
+        first_seed = self._seeds[self.seeds_used]
+        self.seeds_used += each * groups
+        return Episodes(first_seed, each, EVERYONE)
+
+    def _play(self, population: Population, episodes: Episodes) -> Fitness:
+        if len(population.weights) * episodes.each > MAX_EPISODES:
+            raise UsageError(f"population × episodes may be at most {MAX_EPISODES:,}")
+        tallied = self.scaling is not None and self.moments is None
+        results = self.evaluator.play(population, self.scaling, episodes, tallied)
+        self.timesteps += results.steps
+        if tallied:
+            self.moments = results.moments
+        returns = results.returns
+        fitness: Fitness = returns[:, 0].copy() if episodes.each == 1 else np.add.reduce(returns, 1) / episodes.each
+        if self._training.stop_when_solved:
+            lasting = fitness[~np.logical_and.reduce(results.terminated, 1)]
+            self.lasting_fitness = float(np.minimum.reduce(lasting, initial=self.lasting_fitness))
+        return fitness

@@ -1,0 +1,1 @@
+"""Search algorithms. They know nothing of envs, budgets or files: see `search`."""

@@ -1,0 +1,136 @@
+"""What an algorithm is, and all that it sees of the world."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.errors import UsageError
+from neuroevo.networks.layout import Layout, Network, Population, Wiring, alone
+
+Fitness: TypeAlias = NDArray[np.float64]
+
+UNSCORED = math.nan
+MAX_WEIGHTS = 2**20
+"""In one network."""
+MAX_POPULATION_WEIGHTS = 2**26
+"""In all the networks of a generation."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Champion:
+    """A network and its latest fitness."""
+
+    network: Network
+    fitness: float = UNSCORED
+
+
+class Search(ABC):
+    """An algorithm's random numbers, and its way to score networks. Fitness is the mean return.
+
+    Attributes:
+        rng: The only source of randomness that keeps a run repeatable and resumable.
+        generation: How many generations are complete.
+    """
+
+    rng: np.random.Generator
+    generation: int
+    inputs: int
+    outputs: int
+    bias: bool
+
+    @abstractmethod
+    def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
+        """The fitness of new candidates, all on the same fresh episodes.
+
+        Args:
+            in_pairs: Give each two consecutive networks episodes of their own.
+        """
+
+    @abstractmethod
+    def rescore(self, population: Population, known: Fitness, *, fresh: bool = False) -> Fitness:
+        """The fitness of incumbents on the episodes of the last `evaluate`, or on `fresh` ones.
+
+        This counts no evaluation. Where scores cannot change it just returns `known`, unless some
+        of that is UNSCORED.
+        """
+
+    @abstractmethod
+    def defend(self, champion: Champion, challenger: Champion) -> Champion:
+        """The better of two, the champion on a tie.
+
+        Where scores can change, both play a rematch on fresh episodes: the best of a population
+        owes part of its score to luck.
+        """
+
+    def fitness(self, network: Network) -> float:
+        """`evaluate` for one network."""
+        return float(self.evaluate(alone(network))[0])
+
+    def layout(
+        self,
+        hidden: int | tuple[int, ...],
+        wiring: Wiring = "layered",
+        *,
+        logistic_slope: float | None = None,
+        copies: int = 1,
+        max_weights: int = MAX_WEIGHTS,
+    ) -> Layout:
+        """A layout that fits the env, unless `copies` networks of it would be too large."""
+        widths = hidden if isinstance(hidden, tuple) else (hidden,) * (hidden > 0)
+        layout = Layout(
+            inputs=self.inputs,
+            hidden=widths,
+            outputs=self.outputs,
+            wiring=wiring,
+            bias=self.bias,
+            logistic_slope=logistic_slope,
+        )
+        most = min(max_weights, MAX_POPULATION_WEIGHTS // copies)
+        if layout.size > most:
+            raise UsageError(
+                f"a network of {self.inputs:,} inputs, hidden={hidden} and {self.outputs:,} outputs "
+                f"has {layout.size:,} weights, and this agent, which holds {copies:,} at a time, "
+                f"takes at most {most:,}. Use fewer inputs, hidden neurons or candidates"
+            )
+        return layout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm(ABC):
+    """Settings, as fields, and the two functions of a search.
+
+    A state is a dataclass of numbers, arrays, tuples and other such dataclasses, and has a
+    `champion`. It is saved as `start`'s return annotation describes it. `advance` must not change
+    the state that it is given: Ctrl-C falls back on that one.
+
+    Attributes:
+        training_defaults: Defaults of `Training` settings that suit this algorithm better.
+    """
+
+    training_defaults: ClassVar[Mapping[str, Any]] = {}
+
+    @abstractmethod
+    def start(self, search: Search) -> Any:
+        """The first state. Nothing can be evaluated yet."""
+
+    @abstractmethod
+    def advance(self, state: Any, search: Search) -> Any:
+        """The state one generation later."""
+
+    def nominee(self, state: Any) -> Champion:
+        """Whom to put to the env's success tests after this generation."""
+        return state.champion  # type: ignore[no-any-return]
+
+
+def wiring(recurrent: bool) -> Wiring:
+    return "recurrent" if recurrent else "layered"
+
+
+def best_of(population: Population, fitness: Fitness) -> Champion:
+    index = fitness.argmax()
+    return Champion(population[index], float(fitness[index]))

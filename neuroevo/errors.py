@@ -1,0 +1,45 @@
+"""The error for bad input, and the wording that such errors share."""
+
+import difflib
+import importlib
+import numbers
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class UsageError(ValueError):
+    """Bad input. The command line shows the message without a traceback."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> UsageError:
+    """The error for a name that is not among `choices`, with the nearest of them."""
+    choices = list(choices)
+    return UsageError(
+        f"unknown {kind} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}"
+    )
+
+
+def suggestion(name: object, choices: list[str]) -> str:
+    nearest = difflib.get_close_matches(str(name), choices, n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def whole_number(name: str, value: object, least: int = 1, most: int = 2**62) -> int:
+    """`value` as an int, or an error that names the argument. 1e6 counts as whole."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if number.is_integer() and least <= number <= most:
+            return int(value)  # type: ignore[call-overload, no-any-return]
+    limit = f"from {least} to {most:,}" if most < 2**62 else f"of {least} or more"
+    raise UsageError(f"{name} must be a whole number {limit}, not {value!r}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that only an extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"this needs the {extra!r} extra ({error}). "
+            f'Install it with: pip install ".[{extra}]" in a clone of gym-neuroevo'
+        ) from error

@@ -1,0 +1,190 @@
+"""How a network meets an env: observations as flat float32 inputs, and outputs as actions."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from gym_compiled import Mirror
+from neuroevo.errors import UsageError
+
+Space: TypeAlias = spaces.Space[Any]
+Path: TypeAlias = tuple[Any, ...]
+
+MAX_WIDTH = 2**20
+"""The most inputs, or outputs, that a network may have."""
+
+# How a head turns outputs into one number of the action.
+BOUNDED, UNBOUNDED, CHOICE = range(3)
+HEAD = np.dtype(
+    [("kind", np.int32), ("outputs", np.int32)]
+    + [(name, np.float32) for name in ("low", "high", "centre", "reach")]
+)
+
+_WIDEST_BOUNDED = 1e9  # Wider bounds are someone's way of writing "infinite".
+_LARGEST_EXACT = 2**24  # float32 holds every whole number up to here.
+_LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class Leaf(NamedTuple):
+    """A space that contains no other, and where its values sit in the whole."""
+
+    path: Path
+    space: Any
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.space.shape)
+
+    @property
+    def choices(self) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
+        """For a discrete space, the first choice and the number of choices of each element."""
+        if isinstance(self.space, spaces.Discrete):
+            return np.ravel(self.space.start), np.ravel(self.space.n)
+        if isinstance(self.space, spaces.MultiDiscrete):
+            return np.ravel(self.space.start), np.ravel(self.space.nvec)
+        return None
+
+    @property
+    def width(self) -> int:
+        """The inputs or outputs that it takes: one per number, or one per choice."""
+        return self.size if self.choices is None else int(self.choices[1].sum())
+
+
+def leaves(space: Space, path: Path = ()) -> Iterator[Leaf]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, part in parts:
+            yield from leaves(part, (*path, key))
+    elif isinstance(space, _LEAVES):
+        yield Leaf(path, space)
+    else:
+        raise UsageError(
+            f"the space {space} is not supported. Use Box, Discrete, MultiDiscrete or MultiBinary, "
+            "or a Tuple or Dict of them"
+        )
+
+
+class Interface:
+    """Converts between an env's spaces and a network's numbers.
+
+    Discrete observations become one-hot inputs. A bounded action is an output's tanh, scaled to
+    the bounds; an unbounded one is the output's plain sum; a discrete one is the largest output.
+
+    Attributes:
+        heads: A HEAD record for each number of a flattened action.
+    """
+
+    def __init__(self, observation_space: Space, action_space: Space, mirror: Mirror | None = None) -> None:
+        self.observation_space, self.action_space, self.mirror = observation_space, action_space, mirror
+        self._observed, acted = list(leaves(observation_space)), list(leaves(action_space))
+        self.inputs = sum(leaf.width for leaf in self._observed)
+        self.outputs = sum(leaf.width for leaf in acted)
+        for name, width in (("inputs", self.inputs), ("outputs", self.outputs)):
+            if not 1 <= width <= MAX_WIDTH:
+                raise UsageError(f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}")
+        self.heads = np.concatenate([_heads(leaf) for leaf in acted])
+        self.decode = _decoder(action_space, 0)
+        if mirror and (len(mirror.observation_signs), len(mirror.action_signs)) != (self.inputs, len(self.heads)):
+            raise UsageError("the env's mirror needs one sign for each observed and each acted number")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Interface, (self.observation_space, self.action_space, self.mirror)
+
+    def continuous(self) -> NDArray[np.bool_]:
+        """Which inputs are measurements, and not one-hot or binary."""
+        flags = [isinstance(leaf.space, spaces.Box) for leaf in self._observed]
+        return np.repeat(flags, [leaf.width for leaf in self._observed])
+
+    def encode(self, observation: Any) -> NDArray[np.float32]:
+        """Inputs of shape (inputs,) for one observation, or (batch, inputs) for a batch."""
+        try:
+            parts = [_encode(leaf, observation) for leaf in self._observed]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        except (ValueError, TypeError, LookupError) as error:
+            raise UsageError(
+                f"the observation is not of the space {self.observation_space}, nor a batch of it: {error}"
+            ) from None
+
+    def check_fits(self, observation_space: Space, action_space: Space) -> None:
+        """Refuse an env whose spaces this interface was not made for. Observed bounds may differ."""
+
+        def outline(space: Space) -> list[Any]:
+            return [(leaf.path, leaf.space.shape, leaf.width) for leaf in leaves(space)]
+
+        if outline(observation_space) != outline(self.observation_space) or action_space != self.action_space:
+            raise UsageError(
+                f"the agent takes {_brief(self.observation_space)} and gives {self.action_space}, "
+                f"but this env gives {_brief(observation_space)} and takes {action_space}"
+            )
+
+
+def _brief(space: Space) -> str:
+    return f"observations of shape {space.shape}" if isinstance(space, spaces.Box) else str(space)
+
+
+def _encode(leaf: Leaf, observation: Any) -> NDArray[np.float32]:
+    for key in leaf.path:
+        observation = observation[key]
+    shape, choices = leaf.space.shape, leaf.choices
+    values = np.asarray(observation, np.float32 if choices is None else np.int64)
+    if values.shape != shape and values.shape[1:] != shape:
+        raise ValueError(f"it has shape {values.shape}")
+    values = values.reshape((leaf.size,) if values.shape == shape else (len(values), leaf.size))
+    if choices is None:
+        return values
+    starts, counts = choices
+    indices = values - starts
+    if ((indices < 0) | (indices >= counts)).any():
+        raise ValueError(f"{observation} is out of range")
+    one_hot = np.zeros((*values.shape[:-1], leaf.width), np.float32)
+    np.put_along_axis(one_hot, indices + np.cumsum(counts) - counts, 1, axis=-1)
+    return one_hot
+
+
+def _heads(leaf: Leaf) -> NDArray[np.void]:
+    heads = np.zeros(leaf.size, HEAD)
+    if leaf.choices is not None:
+        starts, counts = leaf.choices
+        if np.abs([starts, starts + counts]).max() > _LARGEST_EXACT:
+            raise UsageError(f"discrete actions must lie within ±{_LARGEST_EXACT:,}: {leaf.space}")
+        heads["kind"], heads["outputs"], heads["low"] = CHOICE, counts, starts
+        return heads
+    largest = np.finfo(np.float32).max if leaf.space.dtype.kind == "f" else _LARGEST_EXACT
+    bounds = (leaf.space.low, leaf.space.high) if isinstance(leaf.space, spaces.Box) else (0, 1)
+    low, high = (np.ravel(bound).astype(np.float64).clip(-largest, largest) for bound in bounds)
+    bounded = high - low < min(_WIDEST_BOUNDED, largest)
+    heads["kind"], heads["outputs"] = np.where(bounded, BOUNDED, UNBOUNDED), 1
+    heads["low"], heads["high"] = low, high
+    heads["centre"] = np.where(bounded, (low + high) / 2, np.clip(0, low, high))
+    heads["reach"] = np.where(bounded, (high - low) / 2, 1)
+    return heads
+
+
+def _decoder(space: Any, first: int) -> Callable[[NDArray[np.float32]], Any]:
+    """A function from the heads' numbers, (heads,) or (batch, heads), to a new action or batch."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = {}
+        for key in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
+            parts[key] = _decoder(space[key], first)  # type: ignore[index]
+            first += sum(leaf.size for leaf in leaves(space[key]))  # type: ignore[index, arg-type]
+        if isinstance(space, spaces.Tuple):
+            return lambda numbers: tuple(part(numbers) for part in parts.values())
+        return lambda numbers: {key: part(numbers) for key, part in parts.items()}
+
+    shape, dtype, end = space.shape, space.dtype, first + math.prod(space.shape)
+    if isinstance(space, spaces.Discrete):
+        return lambda numbers: numbers[..., first].astype(dtype)[()]
+
+    def decode(numbers: NDArray[np.float32]) -> Any:
+        values = numbers[..., first:end].reshape(numbers.shape[:-1] + shape)
+        if dtype == np.float32:
+            return values.copy()
+        values = (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
+        # float32 cannot hold every bound exactly.
+        return np.asarray(values.clip(space.low, space.high)) if isinstance(space, spaces.Box) else np.asarray(values)
+
+    return decode

@@ -1,0 +1,148 @@
+"""The shape of a network, and networks as flat vectors of weights."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights: TypeAlias = NDArray[np.float32]
+Wiring: TypeAlias = Literal["layered", "recurrent", "cascade", "graph"]
+
+
+class Layer(NamedTuple):
+    """Neurons that update together, each from the same consecutive nodes."""
+
+    first_source: int
+    sources: int
+    first_neuron: int
+    neurons: int
+    first_weight: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Which connections a network can have. An absent connection is a weight of zero.
+
+    Nodes are numbered inputs first, then hidden neurons, then outputs. Weights run layer by layer
+    and neuron by neuron: one for each source, then the bias if there is one.
+
+    Attributes:
+        hidden: The width of each hidden layer.
+        wiring: "layered" feeds each layer from the one before. "recurrent" also feeds a hidden
+            layer its own last values. "cascade" feeds each hidden neuron, and then the outputs,
+            from all earlier nodes. "graph" feeds every neuron, outputs too, from the inputs and
+            every neuron's last value.
+        logistic_slope: Neurons use 1 / (1 + exp(-slope x)). Without a slope they use tanh.
+    """
+
+    inputs: int
+    hidden: tuple[int, ...]
+    outputs: int
+    wiring: Wiring = "layered"
+    bias: bool = True
+    logistic_slope: float | None = None
+
+    @property
+    def nodes(self) -> int:
+        return self.inputs + sum(self.hidden) + self.outputs
+
+    @property
+    def remembers(self) -> bool:
+        """Whether values carry over from one step to the next."""
+        return self.wiring == "graph" or (self.wiring == "recurrent" and bool(self.hidden))
+
+    @functools.cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        layers, first_weight = [], 0
+        for first_source, sources, first_neuron, neurons in self._spans():
+            layers.append(Layer(first_source, sources, first_neuron, neurons, first_weight))
+            first_weight += neurons * (sources + self.bias)
+        return tuple(layers)
+
+    def _spans(self) -> list[tuple[int, int, int, int]]:
+        first_output = self.nodes - self.outputs
+        if self.wiring == "graph":
+            return [(0, self.nodes, self.inputs, self.nodes - self.inputs)]
+        if self.wiring == "cascade":
+            hidden = [(0, node, node, 1) for node in range(self.inputs, first_output)]
+            return [*hidden, (0, first_output, first_output, self.outputs)]
+        spans, first = [], 0
+        for before, width in itertools.pairwise((self.inputs, *self.hidden, self.outputs)):
+            loops = self.wiring == "recurrent" and first + before < first_output
+            spans.append((first, before + width * loops, first + before, width))
+            first += before
+        return spans
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The number of weights."""
+        last = self.layers[-1]
+        return last.first_weight + last.neurons * (last.sources + self.bias)
+
+    @functools.cached_property
+    def connections(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The source node and the target node of each weight. The bias is source BIAS."""
+        sources, targets = [], []
+        for layer in self.layers:
+            row = [*range(layer.first_source, layer.first_source + layer.sources), *[BIAS] * self.bias]
+            sources.append(np.tile(row, layer.neurons))
+            targets.append(np.repeat(np.arange(layer.neurons) + layer.first_neuron, len(row)))
+        return np.concatenate(sources), np.concatenate(targets)
+
+
+BIAS = -1
+
+
+@functools.lru_cache(maxsize=256)
+def positions_within(small: Layout, large: Layout) -> NDArray[np.intp]:
+    """Where each weight of `small` lies in `large`, whose one hidden layer has more neurons."""
+
+    def keys(layout: Layout) -> NDArray[np.intp]:
+        sources, targets = (
+            np.where(nodes < layout.nodes - layout.outputs, nodes, nodes + large.nodes - layout.nodes)
+            for nodes in layout.connections
+        )
+        return targets * (large.nodes + 1) + sources % (large.nodes + 1)
+
+    return np.searchsorted(keys(large), keys(small))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Network:
+    """One network: `weights` has shape (layout.size,)."""
+
+    layout: Layout
+    weights: Weights
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Population:
+    """Networks of one layout: `weights` has shape (count, layout.size)."""
+
+    layout: Layout
+    weights: Weights
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, index: int | np.integer) -> Network:
+        return Network(self.layout, self.weights[index].astype(np.float32))
+
+
+def alone(network: Network) -> Population:
+    """A population of one."""
+    return Population(network.layout, network.weights[None])
+
+
+def checked_weights(population: Population) -> Weights:
+    """The weights as compiled code needs them. It checks no index, so their shape must be right."""
+    weights = np.ascontiguousarray(population.weights, np.float32)
+    if weights.ndim != 2 or weights.shape[1] != population.layout.size:
+        raise ValueError(
+            f"this layout has {population.layout.size} weights a network, "
+            f"but the population's weights have shape {weights.shape}"
+        )
+    return weights

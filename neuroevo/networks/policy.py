@@ -1,0 +1,148 @@
+"""One network as a controller, stepped from Python."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from gym_compiled import Record, any_lane, inline
+from gym_compiled.blocks import record_at, rows_at
+from gym_compiled.jit import compiled
+from neuroevo.errors import UsageError
+from neuroevo.networks.forward import PLAN, Plan, act, receive, scale, tally, think
+from neuroevo.networks.interface import Interface
+from neuroevo.networks.layout import Layout, Network, Weights, alone, checked_weights
+from neuroevo.networks.scaling import Scaling
+
+_ADDRESSES = np.dtype([(name, np.int64) for name in ("plan", "weights", "values", "sums", "actions", "moments")])
+
+NOT_FINITE = 2**31
+"""What `decide` returns for an observation that holds NaN or infinity."""
+
+
+class Stepper:
+    """The memory in which one network at a time plays an episode.
+
+    Write an observation to `inputs`, call `decide(stepper.address, ...)`, and read `actions`.
+    """
+
+    def __init__(self, layout: Layout, interface: Interface) -> None:
+        self.plan = Plan(layout, interface)
+        self.weights = np.zeros(layout.size, np.float32)
+        self.values, self._sums = np.zeros((2, layout.nodes), np.float32)
+        self.inputs = self.values[: layout.inputs]
+        self.actions = np.zeros(len(interface.heads), np.float32)
+        self.moments = np.zeros((2, layout.inputs))
+        arrays = (self.weights, self.values, self._sums, self.actions, self.moments)
+        self._record = np.array((self.plan.address, *(a.ctypes.data for a in arrays)), _ADDRESSES)
+        self.address: int = self._record.ctypes.data
+
+    def start(self, weights: Weights) -> None:
+        """Begin an episode, with nothing remembered."""
+        self.weights[:] = weights
+        self.values[:] = self.moments[:] = 0
+
+
+@inline
+def _decide(stepper: Record, tallied: bool) -> bool:
+    plan = record_at(stepper.plan, PLAN)
+    values, sums = rows_at(stepper.values, np.float32, 1), rows_at(stepper.sums, np.float32, 1)
+    mirrored, poisoned = receive(plan, values)
+    if tallied:
+        tally(plan, values, rows_at(stepper.moments, np.float64, 1))
+    scale(plan, values)
+    think(plan, rows_at(stepper.weights, np.float32, 1), values, sums)
+    act(plan, sums, mirrored, rows_at(stepper.actions, np.float32, 1))
+    return not any_lane(poisoned)
+
+
+@compiled
+def decide(address: int, tallied: bool) -> int:
+    """Take one step. Returns NOT_FINITE, or the action if it is one `Discrete` number."""
+    stepper = record_at(address, _ADDRESSES)
+    if not _decide(stepper, tallied):
+        return NOT_FINITE
+    return int(min(max(rows_at(stepper.actions, np.float32, 1)[0, 0], -(2**30)), 2**30))
+
+
+@compiled
+def _decide_each(
+    address: int, inputs: NDArray[np.float32], memory: NDArray[np.float32], actions: NDArray[np.float32]
+) -> bool:
+    stepper = record_at(address, _ADDRESSES)
+    values, decided = rows_at(stepper.values, np.float32, 1), rows_at(stepper.actions, np.float32, 1)
+    width = inputs.shape[1]
+    for row in range(len(inputs)):
+        for node in range(width):
+            values[node] = inputs[row, node]
+        for node in range(memory.shape[1]):
+            values[width + node] = memory[row, node]
+        if not _decide(stepper, False):
+            return False
+        for node in range(memory.shape[1]):
+            memory[row, node] = values[width + node, 0]
+        for head in range(actions.shape[1]):
+            actions[row, head] = decided[head, 0]
+    return True
+
+
+class Policy:
+    """A network with its input scaling and spaces: all that is needed to act."""
+
+    predicts_batches = True
+
+    def __init__(self, network: Network, interface: Interface, scaling: Scaling | None) -> None:
+        self.network, self.interface, self.scaling = network, interface, scaling
+        layout, space = network.layout, interface.observation_space
+        self._memory_size = (layout.nodes - layout.inputs) * layout.remembers
+        self._flat_shape = (layout.inputs,) if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
+
+    @functools.cached_property
+    def _stepper(self) -> Stepper:
+        stepper = Stepper(self.network.layout, self.interface)
+        stepper.start(checked_weights(alone(self.network))[0])
+        stepper.plan.scale_by(self.scaling)
+        return stepper
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Policy, (self.network, self.interface, self.scaling)
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[NDArray[Any], ...] | None = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, tuple[NDArray[np.float32]] | None]:
+        """The action for an observation, or the actions for a batch, as in Stable-Baselines3.
+
+        Args:
+            state: The memory that the last call returned. None starts afresh.
+            episode_start: For each observation, whether to clear its memory first.
+            deterministic: Ignored: an evolved policy always is.
+
+        Returns:
+            The action, and the memory for the next call, which is None if the network has none.
+        """
+        is_flat = type(observation) is np.ndarray and observation.shape == self._flat_shape
+        inputs = observation if is_flat else self.interface.encode(observation)
+        batch = np.array(inputs, np.float32, order="C", ndmin=2)
+        memory = self._recall(len(batch), state, episode_start)
+        actions = np.empty((len(batch), len(self.interface.heads)), np.float32)
+        if not _decide_each(self._stepper.address, batch, memory, actions):
+            raise UsageError(f"the observation holds NaN or infinity: {observation}")
+        action = self.interface.decode(actions[0] if inputs.ndim == 1 else actions)
+        return action, (memory,) if self._memory_size else None
+
+    def _recall(self, count: int, state: Any, episode_start: Any) -> NDArray[np.float32]:
+        shape = (count, self._memory_size)
+        if state is None or not self._memory_size:
+            return np.zeros(shape, np.float32)
+        memory = np.array(state[0], np.float32, order="C")
+        if memory.shape != shape:
+            raise UsageError(f"state has shape {memory.shape}, but these observations need {shape}")
+        if episode_start is not None:
+            memory[np.asarray(episode_start, np.bool_).reshape(count)] = 0
+        return memory
