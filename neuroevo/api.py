@@ -4,6 +4,11 @@ from neuroevo.agents.agent import Agent
 from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
 from neuroevo.agents.catalogue import (
     AGENTS,
+    CMAES,
+    ES,
+    ESP,
+    NDE,
+    NEAT,
     ConstrainedClimber,
     HillClimber,
     InverseClimber,
@@ -18,7 +23,7 @@ from neuroevo.evaluation.scoring import evaluate, run_success_tests
 from neuroevo.networks.layout import Layout, Network, Population
 
 __all__ = [
-    "AGENTS", "Agent", "Algorithm", "Champion", "Checkpoint", "ConstrainedClimber", "FitnessFunction",
+    "AGENTS", "CMAES", "ES", "ESP", "NDE", "NEAT", "Agent", "Algorithm", "Champion", "Checkpoint", "ConstrainedClimber", "FitnessFunction",
     "HillClimber", "InverseClimber", "Layout", "MemeticClimber", "Network", "Population",
     "ProgressLog", "Search", "SimultaneousClimber", "TensorBoard", "UsageError", "evaluate", "load",
     "run_success_tests",

@@ -6,7 +6,7 @@ from typing import Any
 from neuroevo.agents.agent import Agent
 from neuroevo.agents.files import read_saved
 from neuroevo.agents.learner import FilePath, Learner
-from neuroevo.algorithms import climbers
+from neuroevo.algorithms import climbers, cmaes, es, esp, nde, neat
 from neuroevo.errors import import_extra, unknown
 from neuroevo.evaluation.envs import EnvLike
 from neuroevo.evaluation.function import FitnessFunction
@@ -40,6 +40,36 @@ class InverseClimber(Agent):
     """Mutates the weights, and searches topologies before judging them."""
 
     name, algorithm_class = "inverse", climbers.Inverse
+
+
+class NDE(Agent):
+    """Neuro Differential Evolution: DE on weights and a GA on topology, growing from one neuron."""
+
+    name, algorithm_class = "nde", nde.NDE
+
+
+class NEAT(Agent):
+    """NeuroEvolution of Augmenting Topologies."""
+
+    name, algorithm_class = "neat", neat.NEAT
+
+
+class ESP(Agent):
+    """Enforced SubPopulations: one subpopulation for each neuron."""
+
+    name, algorithm_class = "esp", esp.ESP
+
+
+class CMAES(Agent):
+    """Covariance matrix adaptation with restarts, for small networks."""
+
+    name, algorithm_class = "cmaes", cmaes.CMAES
+
+
+class ES(Agent):
+    """Antithetic evolution strategies with Adam, for large networks."""
+
+    name, algorithm_class = "es", es.ES
 
 
 AGENTS: dict[str, type[Agent]] = {agent.name: agent for agent in Agent.__subclasses__()}

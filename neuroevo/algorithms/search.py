@@ -1,5 +1,6 @@
 """What an algorithm is, and all that it sees of the world."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,15 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
-from neuroevo.networks.layout import Layout, Network, Population, Wiring, alone
+from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, Wiring, alone
 
 Fitness: TypeAlias = NDArray[np.float64]
 
 UNSCORED = math.nan
+WEIGHT_LIMIT = 1e4
+"""Operators that could make a weight grow without end stop it here."""
 MAX_WEIGHTS = 2**20
 """In one network."""
 MAX_POPULATION_WEIGHTS = 2**26
 """In all the networks of a generation."""
+
+
+_shared_layout = functools.lru_cache(maxsize=256)(Layout)  # Each works out its tables only once.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,6 +77,10 @@ class Search(ABC):
         """`evaluate` for one network."""
         return float(self.evaluate(alone(network))[0])
 
+    def draw_seed(self) -> int:
+        """A seed from `rng`, for a compiled operator."""
+        return int(self.rng.bit_generator.random_raw()) >> 1
+
     def layout(
         self,
         hidden: int | tuple[int, ...],
@@ -82,7 +92,7 @@ class Search(ABC):
     ) -> Layout:
         """A layout that fits the env, unless `copies` networks of it would be too large."""
         widths = hidden if isinstance(hidden, tuple) else (hidden,) * (hidden > 0)
-        layout = Layout(
+        layout = _shared_layout(
             inputs=self.inputs,
             hidden=widths,
             outputs=self.outputs,
@@ -134,3 +144,10 @@ def wiring(recurrent: bool) -> Wiring:
 def best_of(population: Population, fitness: Fitness) -> Champion:
     index = fitness.argmax()
     return Champion(population[index], float(fitness[index]))
+
+
+def random_weights(layout: Layout, rng: np.random.Generator) -> Weights:
+    """Gaussian weights that keep each layer's values of order 1, with biases of zero."""
+    sources, targets = layout.connections
+    spread = np.where(sources == BIAS, 0, 1 / np.sqrt(np.bincount(targets)[targets]))
+    return (spread * rng.standard_normal(layout.size)).astype(np.float32)

@@ -1,0 +1,234 @@
+"""NEAT: Stanley and Miikkulainen, "Evolving Neural Networks through Augmenting Topologies" (2002)."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from neuroevo.algorithms.neat_genomes import GENE, Genomes, Integers, count_hidden, express, speciate
+from neuroevo.algorithms.neat_operators import COPY, NO_FATHER, RULES, reproduce
+from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search
+from neuroevo.networks.layout import Layout, Population, Wiring
+from neuroevo.settings import Count, NonNegative, Positive, Probability
+
+SPECIES = np.dtype([("record", np.float64), ("stagnation", np.int64), ("tested", np.bool_)])
+"""A species' best fitness so far, the generations since, and whether it had a nominee since."""
+
+_LARGE_SPECIES = 5  # One with more members than this keeps its champion unchanged.
+_THRESHOLD_STEP = 1.1
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Attributes:
+    genomes: The population to be evaluated next.
+    species, representatives: A SPECIES record, and a member from the last generation, for each.
+    stagnation: Generations since any species beat `record`.
+    """
+
+    genomes: Genomes
+    species: NDArray[np.void]
+    representatives: Genomes
+    next_innovation: int
+    threshold: float
+    champion: Champion
+    nominee: Champion
+    record: float = -math.inf
+    stagnation: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class NEAT(Algorithm):
+    """Grows networks from inputs joined to outputs, protecting new structure in species.
+
+    Attributes:
+        recurrent: Allow any link, and update all nodes together once per action. Otherwise links
+            lead forward, and a signal crosses the network within one step.
+        excess, disjoint, weight_difference, threshold: The distance's c1, c2 and c3, and δt.
+        target_species: If given, the threshold moves each generation toward this many species.
+        stagnation: A species that has not improved for this long has no offspring, unless it holds
+            the generation's best.
+        population_stagnation: If none has for this long, only the best two species have offspring.
+        survival: The share of each species that may be parents.
+        mutation_only, interspecies: The shares of children with no father, and with a foreign one.
+        weight_mutation, weight_redraw, mutation_power: A genome's chance of weight mutation; each
+            weight's chance then to be redrawn and not perturbed; and the reach of both.
+        stay_disabled: The chance that a gene disabled in either parent is disabled in the child.
+        slope: Of the logistic function.
+    """
+
+    population: Annotated[int, Meta(ge=2, le=10**5)] = 150
+    recurrent: bool = False
+    excess: NonNegative = 1.0
+    disjoint: NonNegative = 1.0
+    weight_difference: NonNegative = 0.4
+    threshold: Positive = 3.0
+    target_species: Count | None = None
+    stagnation: Count = 15
+    population_stagnation: Count = 20
+    survival: Annotated[float, Meta(gt=0, le=1)] = 0.2
+    mutation_only: Probability = 0.25
+    interspecies: Probability = 0.001
+    weight_mutation: Probability = 0.8
+    weight_redraw: Probability = 0.1
+    mutation_power: Positive = 0.5
+    stay_disabled: Probability = 0.75
+    add_link: Probability = 0.05
+    add_node: Probability = 0.03
+    slope: Positive = 4.9
+    max_neurons: Annotated[int, Meta(ge=1, le=1024)] = 64
+
+    def start(self, search: Search) -> State:
+        self._layout(self.max_neurons, search)  # Refuses now what would be too large later.
+        # A gene takes ten times a weight's memory.
+        search.layout(0, copies=self.population * GENE.itemsize // 4)
+        sources = search.inputs + search.bias
+        links = sources * search.outputs
+        genes = np.zeros((self.population, links), GENE)
+        genes["innovation"], genes["enabled"], genes["target_depth"] = np.arange(links), True, 1
+        genes["source"], genes["target"] = np.arange(links) % sources, sources + np.arange(links) // sources
+        genes["weight"] = search.rng.uniform(-1, 1, genes.shape)
+        genomes = Genomes(genes.ravel(), np.arange(self.population + 1) * links)
+        first = Champion(self._networks(genomes, np.array([0]), 0, search)[0])
+        return State(genomes, np.zeros(0, SPECIES), genomes.chosen(np.arange(0)), links, self.threshold, first, first)
+
+    def advance(self, state: State, search: Search) -> State:
+        genomes = state.genomes
+        hidden = count_hidden(genomes.genes, genomes.starts, _first_hidden(search), self.max_neurons)
+        fitness = self._evaluate(genomes, hidden, search)
+
+        # From here on, members stand species by species, each from its best down.
+        species, membership = self._speciated(state)
+        members = np.lexsort((-fitness, membership))
+        sizes = np.bincount(membership)
+        firsts = np.cumsum(sizes) - sizes
+        bests = fitness[members[firsts]]
+        improved = bests > species["record"]
+        species["record"] = np.maximum(bests, species["record"])
+        species["stagnation"] = np.where(improved, 0, species["stagnation"] + 1)
+        species["tested"] &= ~improved
+
+        def best_in(index: np.integer) -> Champion:
+            best = members[firsts[index]]
+            return Champion(self._networks(genomes, np.array([best]), hidden[best], search)[0], float(fitness[best]))
+
+        leader = best_in(bests.argmax())
+        untested = np.where(species["tested"], -math.inf, bests).argmax()
+        nominee = leader if untested == bests.argmax() or species["tested"][untested] else best_in(untested)
+        species["tested"][untested] = True
+
+        stagnation = 0 if leader.fitness > state.record else state.stagnation + 1
+        refocus = stagnation > self.population_stagnation
+        fertile = species["stagnation"] < self.stagnation
+        fertile[bests.argmax()] = True
+        if refocus:
+            fertile = np.isin(np.arange(len(bests)), np.argsort(-bests, kind="stable")[:2])
+            species["stagnation"][fertile] = 0
+        offspring = self._offspring(np.add.reduceat(fitness[members], firsts) / sizes, fitness.min(), bests, fertile)
+
+        mothers, fathers = self._parents(members, firsts, sizes, offspring, fitness, search)
+        rules = self._rules(state, search)
+        children = Genomes(*reproduce(genomes.genes, genomes.starts, mothers, fathers, rules, search.draw_seed()))
+        return State(
+            genomes=children,
+            species=species,
+            representatives=genomes.chosen(members[firsts + search.rng.integers(sizes)]),
+            next_innovation=int(rules["next_innovation"][0]),
+            threshold=self._next_threshold(state.threshold, len(species)),
+            champion=search.defend(state.champion, leader),
+            nominee=nominee,
+            record=max(state.record, leader.fitness),
+            stagnation=0 if refocus else stagnation,
+        )
+
+    def nominee(self, state: State) -> Champion:
+        """The best of the best species that has not been tested since it last improved."""
+        return state.nominee
+
+    def _layout(self, neurons: int, search: Search) -> Layout:
+        wiring: Wiring = "graph" if self.recurrent else "cascade"
+        return search.layout(neurons, wiring, logistic_slope=self.slope, copies=self.population)
+
+    def _networks(self, genomes: Genomes, chosen: Integers, neurons: int, search: Search) -> Population:
+        layout = self._layout(int(neurons), search)
+        shape = (search.inputs, int(search.bias), int(neurons), search.outputs)
+        return Population(layout, express(genomes.genes, genomes.starts, chosen, shape, _rows(layout)))
+
+    def _evaluate(self, genomes: Genomes, hidden: Integers, search: Search) -> Fitness:
+        """Networks of similar size share a layout, so that a few large ones do not slow the rest."""
+        order = np.argsort(hidden, kind="stable")
+        cuts = np.unique(np.searchsorted(hidden[order], _SIZE_CLASSES, side="right"))
+        groups = [group for group in np.split(order, cuts) if len(group)]
+        fitness = np.empty(len(genomes))
+        fitness[order] = search.evaluate(*(self._networks(genomes, group, hidden[group[-1]], search) for group in groups))
+        return fitness
+
+    def _speciated(self, state: State) -> tuple[NDArray[np.void], Integers]:
+        """The living species, and each genome's index among them."""
+        genomes, old = state.genomes, state.representatives
+        coefficients = (self.excess, self.disjoint, self.weight_difference)
+        found = speciate(genomes.genes, genomes.starts, old.genes, old.starts, coefficients, state.threshold)
+        species = np.zeros(max(len(old), found.max() + 1), SPECIES)
+        species["record"] = -math.inf
+        species[: len(old)] = state.species
+        living = np.bincount(found, minlength=len(species)) > 0
+        return species[living], (np.cumsum(living) - 1)[found]
+
+    def _next_threshold(self, threshold: float, species_count: int) -> float:
+        if self.target_species is None or species_count == self.target_species:
+            return threshold
+        moved = threshold * _THRESHOLD_STEP if species_count > self.target_species else threshold / _THRESHOLD_STEP
+        return min(max(moved, 1e-3), 1e9)
+
+    def _offspring(self, means: Fitness, worst: float, bests: Fitness, fertile: NDArray[np.bool_]) -> Integers:
+        """Equation 2: with fitness shared, a species' claim is its mean fitness.
+
+        Returns may be negative or far from zero, so fitness counts from the generation's worst.
+        """
+        claims = np.where(fertile, np.maximum(means - worst, 0), 0)
+        cumulative = np.cumsum(claims if claims.any() else fertile)
+        offspring = np.diff(np.rint(cumulative / cumulative[-1] * (self.population - 1)), prepend=0).astype(np.int64)
+        offspring[bests.argmax()] += 1  # The best genome's line never dies by rounding.
+        return offspring
+
+    def _parents(
+        self, members: Integers, firsts: Integers, sizes: Integers, offspring: Integers, fitness: Fitness, search: Search
+    ) -> tuple[Integers, Integers]:
+        """Each child's mother, who is the fitter, and father."""
+        rng, home = search.rng, np.repeat(np.arange(len(sizes)), offspring)
+        eligible = np.minimum(sizes, (self.survival * sizes + 1).astype(np.int64))
+        away = np.where(rng.random(len(home)) < self.interspecies, rng.integers(len(sizes), size=len(home)), home)
+        one, other = (members[firsts[each] + (rng.random(len(home)) * eligible[each]).astype(np.int64)] for each in (home, away))
+        alone = rng.random(len(home)) < self.mutation_only
+        swapped = ~alone & (fitness[other] > fitness[one])
+        mothers, fathers = np.where(swapped, other, one), np.where(alone, NO_FATHER, np.where(swapped, one, other))
+
+        keeps_champion = (offspring > 0) & (sizes > _LARGE_SPECIES)
+        first_children = (np.cumsum(offspring) - offspring)[keeps_champion]
+        mothers[first_children], fathers[first_children] = members[firsts[keeps_champion]], COPY
+        return mothers, fathers
+
+    def _rules(self, state: State, search: Search) -> NDArray[np.void]:
+        known = vars(self) | {
+            "first_output": search.inputs + search.bias,
+            "first_hidden": _first_hidden(search),
+            "next_innovation": state.next_innovation,
+        }
+        return np.array([tuple(known[name] for name in RULES.names or ())], RULES)
+
+
+_SIZE_CLASSES = np.array([2, 5, 10, 20, 40, 80, 160, 320])
+
+
+def _first_hidden(search: Search) -> int:
+    return search.inputs + search.bias + search.outputs
+
+
+@functools.lru_cache(maxsize=256)
+def _rows(layout: Layout) -> Integers:
+    """Where each neuron's weights begin, and last where all end."""
+    return np.searchsorted(layout.connections[1], np.arange(layout.inputs, layout.nodes + 1))
