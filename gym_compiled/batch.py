@@ -35,7 +35,7 @@ class Batch:
     """`count` episodes of one kernel. Results are left in arrays that the next call overwrites.
 
     Attributes:
-        actions: float32 (count, action size), read by each step.
+        actions: float64 (count, action size), read by each step.
         observations: float32 (count, *observation shape).
         rewards, terminated, truncated: (count,).
         episodes: Records of each episode's `seed`, `number` since that seed, and `steps`.
@@ -56,11 +56,11 @@ class Batch:
             "states": aligned_zeros(math.ceil(count / LANES), kernel.state.dtype),
             "setup": np.zeros((), kernel.setup),
             "observation_rows": aligned_zeros((observation_size, LANES), np.float32),
-            "action_rows": aligned_zeros((action_size, LANES), np.float32),
+            "action_rows": aligned_zeros((action_size, LANES), np.float64),
             "outcome": aligned_zeros(1, Outcome.dtype),
             "episodes": np.zeros(count, _EPISODE),
             "observations": aligned_zeros((count, *observation_space.shape), np.float32),
-            "actions": np.zeros((count, action_size), np.float32),
+            "actions": np.zeros((count, action_size)),
             "rewards": np.zeros(count),
             "terminated": np.zeros(count, np.bool_),
             "truncated": np.zeros(count, np.bool_),
@@ -118,7 +118,7 @@ def _observe(batch: Record, block: int) -> None:
 
 @inline
 def _actions_are_valid(batch: Record) -> bool:
-    actions = rows_at(batch.actions, np.float32, 1)
+    actions = rows_at(batch.actions, np.float64, 1)
     valid = True
     for index in range(batch.count * batch.action_size):
         valid &= math.isfinite(actions[index, 0])
@@ -153,8 +153,8 @@ def advance(address: int, restart_ended: bool) -> int:
     batch = record_at(address, _BATCH)
     if not _actions_are_valid(batch):
         return INVALID_ACTION
-    actions, size = rows_at(batch.actions, np.float32, 1), batch.action_size
-    action_rows, outcome = rows_at(batch.action_rows, np.float32, LANES), block_at(batch.outcome, Outcome)
+    actions, size = rows_at(batch.actions, np.float64, 1), batch.action_size
+    action_rows, outcome = rows_at(batch.action_rows, np.float64, LANES), block_at(batch.outcome, Outcome)
     rewards = rows_at(batch.rewards, np.float64, 1)
     terminated, truncated = rows_at(batch.terminated, np.bool_, 1), rows_at(batch.truncated, np.bool_, 1)
     ended = 0

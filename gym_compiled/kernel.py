@@ -39,8 +39,9 @@ class Kernel:
         reset: `reset(state, lane, seed, episode, setup)` starts one lane. `episode` counts the
             resets since `seed` was given, from 0.
         observe: `observe(state, observations)` fills one float32 row per observed number.
-        step: `step(state, actions, outcome)` advances every lane. `actions` has one float32 row per
+        step: `step(state, actions, outcome)` advances every lane. `actions` has one row per
             number of a `Box` action, not yet clipped, or one row that holds a `Discrete` action.
+            Agents give float32, but the rows are float64, so that a recorded action replays exactly.
     """
 
     state: type[Block]
@@ -60,7 +61,7 @@ def _compile(kernel: Kernel) -> NDArray[np.void]:
     functions = (
         callback(kernel.reset, state, number, number, number, numba.from_dtype(kernel.setup)),
         callback(kernel.observe, state, rows),
-        callback(kernel.step, state, rows, BlockType(Outcome.dtype)),
+        callback(kernel.step, state, RowsType(types.float64), BlockType(Outcome.dtype)),
     )
     return np.array(tuple(function.address for function in functions), ENTRY_POINTS)
 

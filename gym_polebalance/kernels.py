@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from gym_compiled import (
-    F64, LANES, U64, Block, Kernel, Mask, Outcome, Record, Rows, clamp, inline, like, maximum, seed_stream, uniform, where,
+    F64, LANES, U64, Block, Kernel, Mask, Outcome, Record, Rows, clamp, inline, maximum, seed_stream, uniform, where,
 )
 from gym_polebalance.dynamics import MAX_FORCE, Cart, Pole, is_within_limits, push
 
@@ -81,7 +81,7 @@ def observe_all(state: Balance, out: Rows) -> None:
 
 @inline
 def _act(cart: Cart, actions: Rows, outcome: Outcome) -> Mask:
-    push(cart, MAX_FORCE * like(cart.x, clamp(actions[0], -1, 1)))
+    push(cart, MAX_FORCE * clamp(actions[0], -1, 1))
     within = is_within_limits(cart)
     outcome.terminated = ~within
     return within

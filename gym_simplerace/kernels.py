@@ -11,6 +11,7 @@ from gym_compiled import (
     Record,
     Rows,
     inline,
+    like,
     seed_stream,
     where,
 )
@@ -75,6 +76,12 @@ def advance(race: Race, command_a: tuple[Lanes, Lanes], command_b: tuple[Lanes, 
 
 
 @inline
+def _single(race: Race, action: Lanes) -> Lanes:
+    """In float32, where an action of 0.3 equals DEAD_ZONE."""
+    return like(race.a.x, action)
+
+
+@inline
 def _three_way(output: Lanes) -> Lanes:
     return where(output > DEAD_ZONE, 1, where(output < -DEAD_ZONE, -1, 0))
 
@@ -98,11 +105,11 @@ def _race_opponent(race: Race, own_command: tuple[Lanes, Lanes], outcome: Outcom
 
 
 def step_box(race: Race, actions: Rows, outcome: Outcome) -> None:
-    _race_opponent(race, from_outputs(actions[0], actions[1]), outcome)
+    _race_opponent(race, from_outputs(_single(race, actions[0]), _single(race, actions[1])), outcome)
 
 
 def step_discrete(race: Race, actions: Rows, outcome: Outcome) -> None:
-    _race_opponent(race, from_number(actions[0]), outcome)
+    _race_opponent(race, from_number(_single(race, actions[0])), outcome)
 
 
 def observe_standard(race: Race, observations: Rows) -> None:

@@ -43,7 +43,7 @@ def _build(settings_class: type[Any], values: Mapping[str, Any], owner: str) -> 
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
         name = path.rstrip("`").partition("[")[0]
-        subject = f"setting {name}={values[name]!r}" if name else "settings"
+        subject = f"setting {name}={values[name]!r}" if name in values else "settings"
         raise UsageError(f"invalid {owner} {subject}: {problem}") from None
 
 
@@ -61,13 +61,13 @@ def as_dict(*settings: Any) -> dict[str, Any]:
 def preset(agent: str, env_id: str | None) -> dict[str, Any]:
     """What `presets.toml` sets for an agent on an env. Later entries override earlier ones."""
     values: dict[str, Any] = {}
-    for entry in _presets():
-        if agent in entry["agents"] and fnmatch.fnmatchcase(env_id or "", entry["env"]):
+    for entry in presets_of(agent):
+        if fnmatch.fnmatchcase(env_id or "", entry["env"]):
             values |= entry["settings"]
     return values
 
 
 @functools.cache
-def _presets() -> list[dict[str, Any]]:
+def presets_of(agent: str) -> list[dict[str, Any]]:
     text = importlib.resources.files("neuroevo").joinpath("presets.toml").read_text("utf-8")
-    return list(tomllib.loads(text)["preset"])
+    return [entry for entry in tomllib.loads(text)["preset"] if agent in entry["agents"]]

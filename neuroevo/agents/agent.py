@@ -21,7 +21,7 @@ from neuroevo.evaluation.choice import Task, evaluator_for
 from neuroevo.evaluation.envs import EnvLike, EnvSource, takes_wide_seeds
 from neuroevo.evaluation.episodes import Episodes, Results
 from neuroevo.evaluation.function import FitnessFunction
-from neuroevo.evaluation.scoring import verdicts
+from neuroevo.evaluation.scoring import solves
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import alone
 from neuroevo.networks.policy import Policy
@@ -98,9 +98,13 @@ class Agent(Learner):
         )
         self._task_may_differ = False
 
+    @classmethod
+    def settings_classes(cls) -> tuple[type[Any], ...]:
+        return cls.algorithm_class, Training
+
     def _configure(self, settings: Mapping[str, Any], threads: int | None) -> None:
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
-        self.algorithm, self.training = settings_module.build((self.algorithm_class, Training), settings, self.name)
+        self.algorithm, self.training = settings_module.build(self.settings_classes(), settings, self.name)
         self.settings = settings_module.as_dict(self.algorithm, self.training)
         self._policy: tuple[Progress, Policy] | None = None
 
@@ -161,11 +165,10 @@ class Agent(Learner):
         search = self._search = TrainingSearch(self.training, self.interface, now.seeds, np.random.default_rng(0))
         search.rng.bit_generator.state = now.rng
         search.evaluator = evaluator_for(task, self.interface, self.threads)
+        search.deterministic = task.deterministic
         self._is_exact = task.deterministic and not self.training.normalise
         self._continuous = self.interface.continuous()
-        # The many short starts of one test are cheaper than the one long start of another.
-        tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
-        self._tests = sorted(tests, key=lambda test: test.steps)
+        self._tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
 
         fingerprint = task.fingerprint()
         if self._task_may_differ or fingerprint != getattr(self, "_fingerprint", fingerprint):
@@ -237,12 +240,7 @@ class Agent(Learner):
         )
 
     def _passes_tests(self, nominee: Champion, scaling: Scaling | None) -> tuple[bool, int]:
-        steps = 0
-        for verdict in verdicts(lambda episodes: self._play(nominee, scaling, episodes), self._tests):
-            steps += verdict.steps_taken
-            if not verdict.passed:
-                return False, steps
-        return bool(self._tests), steps
+        return solves(lambda episodes: self._play(nominee, scaling, episodes), self._tests)
 
     def _play(self, champion: Champion, scaling: Scaling | None, episodes: Episodes) -> Results:
         return self._search.evaluator.play(alone(champion.network), scaling, episodes)

@@ -55,7 +55,11 @@ class ProgressLog:
             self._writer = csv.writer(file, lineterminator="\n")
             if not kept:
                 self._writer.writerow(Status._fields)
-            yield
+            self._logged = agent.status.generation
+            try:
+                yield
+            finally:
+                self(agent)  # Ctrl-C may have come between a generation and its row.
 
     def _length_through(self, generation: int) -> int:
         with self.path.open("rb") as file:
@@ -72,7 +76,10 @@ class ProgressLog:
             return len(header) + sum(map(len, itertools.takewhile(is_kept, file)))
 
     def __call__(self, agent: Learner) -> None:
-        self._writer.writerow(agent.status)
+        status = agent.status
+        if status.generation > self._logged:
+            self._logged = status.generation
+            self._writer.writerow(status)
 
 
 class TensorBoard:

@@ -70,6 +70,11 @@ class Learner(ABC):
         """The env's id and arguments, and whether they fully rebuild it."""
         return self._recipe if self._task is None else self._task.recipe()
 
+    @classmethod
+    @abstractmethod
+    def settings_classes(cls) -> tuple[type[Any], ...]:
+        """The dataclasses whose fields are this agent's settings."""
+
     def _episode_entropy(self) -> np.random.SeedSequence:
         """Runs that differ in seed, agent or settings train on different episodes."""
         identity = json.dumps([self.name, self.interface.inputs, self.settings], sort_keys=True)

@@ -17,14 +17,14 @@ def describe(agent: Learner) -> str:
     return f"{agent.name} on {agent.task.name}, seed {agent.seed}: {settings}"
 
 
-def progress_display() -> Progress:
+def progress_display(disable: bool = False) -> Progress:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
     )
-    return Progress(*columns, console=Console(stderr=True))
+    return Progress(*columns, console=Console(stderr=True), speed_estimate_period=3600, disable=disable)
 
 
 class ProgressBar:

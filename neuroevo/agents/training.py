@@ -60,6 +60,7 @@ class TrainingSearch(Search):
     """Its counters and moments are those of the generation in progress.
 
     Attributes:
+        deterministic: Whether the env plays every seed alike.
         exact: Whether a network's fitness cannot change, so that re-scoring is needless.
         moments: Of the observations in this generation's first call, if normalising.
         lasting_fitness: The lowest fitness with which a network has lasted an episode. One with
@@ -72,7 +73,7 @@ class TrainingSearch(Search):
         self.inputs, self.outputs, self.bias = interface.inputs, interface.outputs, training.bias
         self.rng, self._seeds, self._training = rng, seeds, training
         self._each = training.episodes or 1
-        self.exact = False
+        self.exact = self.deterministic = False
         self.generation = self.evaluations = self.timesteps = self.seeds_used = 0
         self.lasting_fitness = math.inf
         self.scaling: Scaling | None = None
@@ -105,7 +106,7 @@ class TrainingSearch(Search):
         return max(contestants, key=lambda each: each.fitness)
 
     def rematch(self, networks: list[Network]) -> list[float]:
-        episodes = self._fresh(max(self._each, self._training.rematch_episodes))
+        episodes = self._fresh(self._each if self.deterministic else max(self._each, self._training.rematch_episodes))
         if len({network.layout for network in networks}) > 1:
             return [float(self._play(alone(network), episodes)[0]) for network in networks]
         together = Population(networks[0].layout, np.array([network.weights for network in networks]))

@@ -1,7 +1,7 @@
 """Evolution strategies with antithetic pairs and Adam (Salimans and others, 2017)."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -37,6 +37,7 @@ class ES(Algorithm):
 
     hidden: Hidden = 16
     recurrent: bool = False
+    activation: Literal["tanh", "relu"] = "tanh"
     pairs: Count = 16
     sigma: Positive = 0.1
     learning_rate: Positive = 0.03
@@ -46,7 +47,7 @@ class ES(Algorithm):
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
     def start(self, search: Search) -> State:
-        layout = search.layout(self.hidden, wiring(self.recurrent), copies=2 * self.pairs)
+        layout = search.layout(self.hidden, wiring(self.recurrent), activation=self.activation, copies=2 * self.pairs)
         centre, zeros = Network(layout, random_weights(layout, search.rng)), np.zeros(layout.size, np.float32)
         return State(centre, zeros, zeros, Champion(centre))
 

@@ -1,7 +1,8 @@
 """Enforced SubPopulations (Gomez and Miikkulainen, 1999; Gomez, 2003).
 
-Each hidden neuron is evolved in a subpopulation of its own. A member's genes are the weights into
-that neuron and those from it to the outputs.
+Each neuron is evolved in a subpopulation of its own. In a fully recurrent network the outputs are
+such neurons too, and a member's genes are the weights into its neuron. In a layered network they are
+the weights into a hidden neuron, and those from it to the outputs.
 """
 
 import dataclasses
@@ -14,8 +15,8 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from neuroevo.algorithms.search import UNSCORED, WEIGHT_LIMIT, Algorithm, Champion, Fitness, Search, best_of, wiring
-from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, alone, positions_within
+from neuroevo.algorithms.search import UNSCORED, WEIGHT_LIMIT, Algorithm, Champion, Fitness, Search, best_of
+from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, Wiring, alone, positions_within
 from neuroevo.settings import Count, Positive, Probability
 
 
@@ -42,8 +43,8 @@ class ESP(Algorithm):
     """Cooperative coevolution of logistic neurons, with burst mutation and a changing network size.
 
     Attributes:
-        hidden: The number of neurons, and so of subpopulations, at the start.
-        subpopulation: The members of each.
+        hidden: The number of hidden neurons at the start.
+        subpopulation: The members for each neuron.
         trials: The networks that each member takes part in, per generation.
         mutation_probability, mutation_scale: A child's chance of Cauchy noise on one weight, and
             that noise's scale, which bursts use too.
@@ -75,10 +76,10 @@ class ESP(Algorithm):
         if state.stagnation >= self.stagnation:
             state = self._resized(state, search) if state.bursts else self._burst(state, search)
         layout, members = state.best.network.layout, state.members
-        owner, neurons = owners(layout), layout.hidden[0]
+        owner = owners(layout)
 
         # Shuffled copies of the members' numbers give every member the same number of trials.
-        numbers = np.tile(np.arange(len(members)), (neurons, self.trials))
+        numbers = np.tile(np.arange(len(members)), (owner.max() + 1, self.trials))
         teams = search.rng.permuted(numbers, axis=1)
         population = Population(layout, members[teams.T[:, owner], np.arange(layout.size)])
         fitness = search.evaluate(population)
@@ -98,7 +99,8 @@ class ESP(Algorithm):
 
     def _layout(self, neurons: int, search: Search) -> Layout:
         copies = self.subpopulation * self.trials
-        return search.layout(neurons, wiring(self.recurrent), logistic_slope=self.slope, copies=copies)
+        wiring: Wiring = "graph" if self.recurrent else "layered"
+        return search.layout(neurons, wiring, activation="logistic", slope=self.slope, copies=copies)
 
     def _random(self, layout: Layout, search: Search) -> Weights:
         shape = (self.subpopulation, layout.size)
@@ -146,7 +148,7 @@ class ESP(Algorithm):
         elif neurons < self.max_neurons:
             smaller, layout = layout, self._layout(neurons + 1, search)
             members = self._random(layout, search)
-            members[:, owners(layout) < neurons] = 0  # The old neurons do not listen to the new one yet.
+            members[:, owners(layout) != neurons] = 0  # The old neurons do not listen to the new one yet.
             members[:, positions_within(smaller, layout)] = state.members
         else:
             return self._burst(state, search)
@@ -163,8 +165,10 @@ _tan = np.vectorize(math.tan, otypes=[np.float64])  # NumPy's own rounds differe
 
 @functools.lru_cache(maxsize=64)
 def owners(layout: Layout) -> NDArray[np.intp]:
-    """The hidden neuron whose genes each weight is among. The first also has the outputs' biases."""
+    """The neuron whose genes each weight is among. In a layered network, the first has the outputs' biases."""
     sources, targets = layout.connections
+    if layout.wiring == "graph":
+        return targets - layout.inputs
     is_hidden = targets < layout.nodes - layout.outputs
     return np.where(is_hidden, targets, np.where(sources == BIAS, layout.inputs, sources)) - layout.inputs
 

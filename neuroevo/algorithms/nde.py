@@ -2,7 +2,7 @@
 
 The paper gives the algorithm's structure and nothing else. The network, the operators and every
 value here are assumed. A chromosome is a connection mask with its weights, and a species is a
-number of hidden neurons. Species do not interact within a generation, so each of its two phases,
+number of neurons. The first has only the outputs: for one action, one neuron. Species do not interact within a generation, so each of its two phases,
 DE and then the GA, scores all species in one call.
 """
 
@@ -15,10 +15,10 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from neuroevo.algorithms.nde_operators import breed, differential_trials
-from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Fitness, Search, wiring
+from neuroevo.algorithms.nde_operators import HALVINGS, breed, differential_trials
+from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Fitness, Search, free_wiring
 from neuroevo.networks.layout import Layout, Network, Population, Weights, positions_within
-from neuroevo.settings import Count, Positive, Probability
+from neuroevo.settings import Count, NonNegative, Positive, Probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,28 +54,30 @@ class NDE(Algorithm):
         mutation_probability: Its mp: the chance that a child has one connection switched.
         species_probability: Its sm: the chance, per species and generation, of a new species.
         differential_weight, crossover_rate: DE/rand/1/bin's F and CR.
+        overshoot: How far beyond either parent a child's weights may lie, in parent distances.
         weight_range: New weights are uniform within this of zero.
-        max_neurons: No species grows beyond this.
+        max_neurons: No species gets more hidden neurons than this.
     """
 
     recurrent: bool = False
     chromosomes: Annotated[int, Meta(ge=4, le=10**5)] = 32
     max_species: Annotated[int, Meta(ge=1, le=100)] = 3
     stagnation_time: Count = 20
-    mutation_probability: Probability = 0.3
+    mutation_probability: Probability = 0.1
     species_probability: Probability = 0.01
     differential_weight: Positive = 0.9
     crossover_rate: Probability = 0.9
-    weight_range: Positive = 1.0
+    overshoot: NonNegative = 0.6
+    weight_range: Positive = 3.0
     max_neurons: Annotated[int, Meta(ge=1, le=4096)] = 32
 
     def start(self, search: Search) -> State:
         self._layout(self.max_neurons, search)  # Refuses now what would be too large later.
-        layout = self._layout(1, search)
+        layout = self._layout(0, search)
         weights = self._random((1, self.chromosomes, layout.size), search)
         masks, fitness = np.ones(weights.shape, np.bool_), np.full(weights.shape[:2], UNSCORED)
         first = Champion(Network(layout, weights[0, 0]))
-        return State(layout, (1,), masks[:, 0], weights, masks, fitness, first, first)
+        return State(layout, (0,), masks[:, 0], weights, masks, fitness, first, first)
 
     def advance(self, state: State, search: Search) -> State:
         while len(state.neurons) > self.max_species:
@@ -93,7 +95,7 @@ class NDE(Algorithm):
 
         # The GA on the topology. Each species' best comes first in its next generation, unchanged.
         fitness = np.maximum(fitness, trial_fitness)
-        weights, masks = breed(weights, masks, state.usable, fitness, self.mutation_probability, search.draw_seed())
+        weights, masks = breed(weights, masks, state.usable, fitness, self.mutation_probability, self.weight_range, self.overshoot, search.draw_seed())
         children = search.evaluate(_networks(layout, weights[:, 1:], masks[:, 1:])).reshape(len(fitness), -1)
         if children.max() > leader.fitness:
             leader = self._best(state, weights[:, 1:], masks[:, 1:], children, search)
@@ -111,7 +113,7 @@ class NDE(Algorithm):
         return state.leader
 
     def _layout(self, neurons: int, search: Search) -> Layout:
-        return search.layout(neurons, wiring(self.recurrent), copies=(2 * self.max_species + 1) * self.chromosomes)
+        return search.layout(neurons, free_wiring(self.recurrent), copies=(2 * self.max_species + 1) * self.chromosomes)
 
     def _random(self, shape: tuple[int, ...], search: Search) -> Weights:
         return search.rng.uniform(-self.weight_range, self.weight_range, shape).astype(np.float32)
@@ -123,9 +125,10 @@ class NDE(Algorithm):
         return Champion(Network(layout, (weights[best] * masks[best])[state.usable[best[0]]]), float(fitness[best]))
 
     def _with_new_species(self, state: State, search: Search) -> State:
-        """Add a species with one neuron more than the largest: that one's best, with random neurons.
+        """Add a species with one neuron more than the largest, scattered around that one's best.
 
-        Half of the new chromosomes are wholly random instead, since DE needs differences to work with.
+        The scatter runs from slight to total: near copies keep the species alive among older ones,
+        and DE needs differences to work with.
         """
         neurons = state.neurons[-1] + 1
         if neurons > self.max_neurons:
@@ -140,8 +143,10 @@ class NDE(Algorithm):
 
         weights = self._random((self.chromosomes, layout.size), search)
         masks = np.ones(weights.shape, np.bool_)
-        parent, heirs = np.nan_to_num(state.fitness[-1]).argmax(), self.chromosomes // 2
-        weights[:heirs, old], masks[:heirs, old] = state.weights[-1, parent], state.masks[-1, parent]
+        is_new_neurons = layout.connections[1] == layout.inputs + neurons - 1
+        weights[:, ~is_new_neurons] *= 0.5 ** (np.arange(self.chromosomes) * HALVINGS // self.chromosomes)[::-1, None]
+        parent = np.nan_to_num(state.fitness[-1]).argmax()
+        weights[:, old] += state.weights[-1, parent] * state.masks[-1, parent]
         return dataclasses.replace(
             state,
             layout=layout,

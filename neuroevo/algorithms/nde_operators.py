@@ -9,6 +9,9 @@ from neuroevo.algorithms.dice import Dice, below, between, chance, dice_from
 from neuroevo.algorithms.search import WEIGHT_LIMIT, Fitness
 from neuroevo.networks.layout import Weights
 
+HALVINGS = 8
+"""New weights come in this many sizes, each half the last: small ones disturb a tuned network least."""
+
 
 @compiled
 def differential_trials(weights: Weights, differential_weight: float, crossover_rate: float, seed: int) -> Weights:
@@ -25,8 +28,13 @@ def differential_trials(weights: Weights, differential_weight: float, crossover_
                 if chance(dice, crossover_rate) or gene == forced:
                     difference = weights[species, b, gene] - weights[species, c, gene]
                     mutant = weights[species, a, gene] + differential_weight * difference
-                    trials[species, target, gene] = min(max(mutant, -WEIGHT_LIMIT), WEIGHT_LIMIT)
+                    trials[species, target, gene] = _limited(mutant)
     return trials
+
+
+@inline
+def _limited(weight: float) -> float:
+    return min(max(weight, -WEIGHT_LIMIT), WEIGHT_LIMIT)
 
 
 @inline
@@ -44,11 +52,14 @@ def breed(
     usable: NDArray[np.bool_],
     fitness: Fitness,
     mutation_probability: float,
+    weight_range: float,
+    overshoot: float,
     seed: int,
 ) -> tuple[Weights, NDArray[np.bool_]]:
     """Each species' next generation: its best, then children of parents from tournaments of two.
 
-    A child takes each connection's presence from either parent, and may have one switched. Its
+    A child takes each connection's presence from either parent, and may have one switched, with a new
+    weight. Its other
     weights lie on the line through its parents': mixing weights one by one breaks networks whose
     weights work only together.
     """
@@ -59,10 +70,10 @@ def breed(
         for child in range(count):
             mother = _tournament(dice, fitness[species]) if child else best
             father = _tournament(dice, fitness[species]) if child else best
-            blend = between(dice, -0.25, 1.25)
+            blend = between(dice, -overshoot, 1 + overshoot)
             for gene in range(size):
                 own, other = weights[species, mother, gene], weights[species, father, gene]
-                new_weights[species, child, gene] = own + blend * (other - own)
+                new_weights[species, child, gene] = _limited(own + blend * (other - own))
                 differs = masks[species, mother, gene] != masks[species, father, gene]
                 new_masks[species, child, gene] = masks[species, mother, gene] ^ (differs and chance(dice, 0.5))
             if child and chance(dice, mutation_probability):
@@ -70,6 +81,8 @@ def breed(
                 while not usable[species, gene]:
                     gene = below(dice, size)
                 new_masks[species, child, gene] ^= True
+                nudge = between(dice, -weight_range, weight_range) / 2 ** below(dice, HALVINGS)
+                new_weights[species, child, gene] = nudge
     return new_weights, new_masks
 
 

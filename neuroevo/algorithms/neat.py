@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from neuroevo.algorithms.neat_genomes import GENE, Genomes, Integers, count_hidden, express, speciate
 from neuroevo.algorithms.neat_operators import COPY, NO_FATHER, RULES, reproduce
-from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search
-from neuroevo.networks.layout import Layout, Population, Wiring
+from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, free_wiring
+from neuroevo.networks.layout import Layout, Population
 from neuroevo.settings import Count, NonNegative, Positive, Probability
 
 SPECIES = np.dtype([("record", np.float64), ("stagnation", np.int64), ("tested", np.bool_)])
@@ -55,6 +55,8 @@ class NEAT(Algorithm):
         population_stagnation: If none has for this long, only the best two species have offspring.
         survival: The share of each species that may be parents.
         mutation_only, interspecies: The shares of children with no father, and with a foreign one.
+        mating_only, averaging: The shares of crossovers that no mutation follows, and that average
+            matching weights instead of choosing between them.
         weight_mutation, weight_redraw, mutation_power: A genome's chance of weight mutation; each
             weight's chance then to be redrawn and not perturbed; and the reach of both.
         stay_disabled: The chance that a gene disabled in either parent is disabled in the child.
@@ -73,12 +75,14 @@ class NEAT(Algorithm):
     survival: Annotated[float, Meta(gt=0, le=1)] = 0.2
     mutation_only: Probability = 0.25
     interspecies: Probability = 0.001
+    mating_only: Probability = 0.2
+    averaging: Probability = 0.4
     weight_mutation: Probability = 0.8
     weight_redraw: Probability = 0.1
-    mutation_power: Positive = 0.5
+    mutation_power: Positive = 1.5
     stay_disabled: Probability = 0.75
-    add_link: Probability = 0.05
-    add_node: Probability = 0.03
+    add_link: Probability = 0.3
+    add_node: Probability = 0.02
     slope: Positive = 4.9
     max_neurons: Annotated[int, Meta(ge=1, le=1024)] = 64
 
@@ -150,8 +154,7 @@ class NEAT(Algorithm):
         return state.nominee
 
     def _layout(self, neurons: int, search: Search) -> Layout:
-        wiring: Wiring = "graph" if self.recurrent else "cascade"
-        return search.layout(neurons, wiring, logistic_slope=self.slope, copies=self.population)
+        return search.layout(neurons, free_wiring(self.recurrent), activation="logistic", slope=self.slope, copies=self.population)
 
     def _networks(self, genomes: Genomes, chosen: Integers, neurons: int, search: Search) -> Population:
         layout = self._layout(int(neurons), search)
@@ -169,9 +172,10 @@ class NEAT(Algorithm):
 
     def _speciated(self, state: State) -> tuple[NDArray[np.void], Integers]:
         """The living species, and each genome's index among them."""
-        genomes, old = state.genomes, state.representatives
+        old = state.representatives
+        everyone = old.joined(state.genomes)
         coefficients = (self.excess, self.disjoint, self.weight_difference)
-        found = speciate(genomes.genes, genomes.starts, old.genes, old.starts, coefficients, state.threshold)
+        found = speciate(everyone.genes, everyone.starts, len(old), coefficients, state.threshold)
         species = np.zeros(max(len(old), found.max() + 1), SPECIES)
         species["record"] = -math.inf
         species[: len(old)] = state.species
@@ -187,9 +191,9 @@ class NEAT(Algorithm):
     def _offspring(self, means: Fitness, worst: float, bests: Fitness, fertile: NDArray[np.bool_]) -> Integers:
         """Equation 2: with fitness shared, a species' claim is its mean fitness.
 
-        Returns may be negative or far from zero, so fitness counts from the generation's worst.
+        Where returns are negative, fitness counts from the generation's worst.
         """
-        claims = np.where(fertile, np.maximum(means - worst, 0), 0)
+        claims = np.where(fertile, np.maximum(means - min(worst, 0), 0), 0)
         cumulative = np.cumsum(claims if claims.any() else fertile)
         offspring = np.diff(np.rint(cumulative / cumulative[-1] * (self.population - 1)), prepend=0).astype(np.int64)
         offspring[bests.argmax()] += 1  # The best genome's line never dies by rounding.

@@ -43,57 +43,59 @@ class Genomes:
     def __getitem__(self, index: int) -> Genes:
         return self.genes[self.starts[index] : self.starts[index + 1]]
 
+    def joined(self, others: "Genomes") -> "Genomes":
+        # As bytes, because NumPy copies records field by field.
+        genes = np.concatenate([self.genes.view(np.uint8), others.genes.view(np.uint8)]).view(GENE)
+        return Genomes(genes, np.concatenate([self.starts, self.starts[-1] + others.starts[1:]]))
+
     def chosen(self, indices: Integers) -> "Genomes":
         lengths = np.diff(self.starts)[indices]
         starts = np.concatenate([[0], np.cumsum(lengths)])
-        return Genomes(self.genes[np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])], starts)
+        return Genomes(self.genes.take(np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])), starts)
 
 
 @inline
-def distance(one: Genes, other: Genes, coefficients: tuple[float, float, float]) -> float:
-    """Equation 1: c1 E + c2 D + c3 W. Its N is 1, as in the paper's code."""
-    i = j = disjoint = matching = 0
-    difference = 0.0
-    while i < len(one) and j < len(other):
-        own, others = one[i].innovation, other[j].innovation
-        if own == others:
-            matching += 1
-            difference += abs(one[i].weight - other[j].weight)
-        else:
-            disjoint += 1
+def is_compatible(
+    genes: Genes, one: tuple[int, int], other: tuple[int, int], coefficients: tuple[float, float, float], threshold: float
+) -> bool:
+    """Equation 1 for two ranges of genes: c1 E + c2 D + c3 W < δt. N is 1, as in the paper's code."""
+    (i, one_end), (j, other_end), (c1, c2, c3) = one, other, coefficients
+    # Most pairs are far apart, and these bounds show it after few genes or none.
+    if min(c1, c2) * abs((one_end - i) - (other_end - j)) >= threshold:
+        return False
+    most_matching, disjoint, matching, difference = min(one_end - i, other_end - j), 0, 0, 0.0
+    while i < one_end and j < other_end:
+        own, others = genes[i].innovation, genes[j].innovation
+        is_match = own == others
+        matching, disjoint = matching + is_match, disjoint + (not is_match)
+        difference += is_match * abs(genes[i].weight - genes[j].weight)
+        if c3 * difference >= (threshold - c2 * disjoint) * most_matching:
+            return False
         i, j = i + (own <= others), j + (others <= own)
-    excess = len(one) - i + len(other) - j
-    return coefficients[0] * excess + coefficients[1] * disjoint + coefficients[2] * difference / max(matching, 1)
+    excess = one_end - i + other_end - j
+    return c1 * excess + c2 * disjoint + c3 * difference / max(matching, 1) < threshold  # type: ignore[no-any-return]
 
 
 @compiled
 def speciate(
-    genes: Genes,
-    starts: Integers,
-    old_genes: Genes,
-    old_starts: Integers,
-    coefficients: tuple[float, float, float],
-    threshold: float,
+    genes: Genes, starts: Integers, existing: int, coefficients: tuple[float, float, float], threshold: float
 ) -> Integers:
     """Each genome's species: the first whose representative is near enough, or else a new one.
 
-    The old genomes represent the existing species. New species are numbered on from those.
+    The first `existing` genomes are the old species' representatives, and get no species themselves.
     """
-    count, existing = len(starts) - 1, len(old_starts) - 1
-    species, founders, total = np.empty(count, np.int64), np.empty(count, np.int64), existing
-    for index in range(count):
-        genome, found = genes[starts[index] : starts[index + 1]], 0
+    count, total = len(starts) - 1, existing
+    species, representatives = np.empty(count - existing, np.int64), np.arange(count)
+    for index in range(existing, count):
+        genome, found = (starts[index], starts[index + 1]), 0
         while found < total:
-            if found < existing:
-                representative = old_genes[old_starts[found] : old_starts[found + 1]]
-            else:
-                representative = genes[starts[founders[found - existing]] : starts[founders[found - existing] + 1]]
-            if distance(genome, representative, coefficients) < threshold:
+            other = representatives[found]
+            if is_compatible(genes, genome, (starts[other], starts[other + 1]), coefficients, threshold):
                 break
             found += 1
         if found == total:
-            founders[total - existing], total = index, total + 1
-        species[index] = found
+            representatives[total], total = index, total + 1
+        species[index - existing] = found
     return species
 
 

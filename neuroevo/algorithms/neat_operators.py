@@ -14,7 +14,7 @@ RULES = np.dtype(
     + [
         (name, np.float64)
         for name in (
-            "weight_mutation", "weight_redraw", "mutation_power", "add_link", "add_node", "stay_disabled",
+            "weight_mutation", "weight_redraw", "mutation_power", "add_link", "add_node", "stay_disabled", "averaging", "mating_only",
         )
     ]
 )  # fmt: skip
@@ -46,30 +46,34 @@ def reproduce(
             child[place] = genes[starts[mother] + place]
         if father >= 0:
             _cross(child[:length], genes[starts[father] : starts[father + 1]], rules, dice)
-        if father != COPY:
-            if chance(dice, rules.weight_mutation):
-                _mutate_weights(child[:length], rules, dice)
+        if father == NO_FATHER or (father >= 0 and (father == mother or not chance(dice, rules.mating_only))):
+            # As in the paper's code, a child gets new structure or new weights, not both.
             if chance(dice, rules.add_node):
                 if list_hidden(child[:length], rules.first_hidden, nodes, depths) < rules.max_neurons:
                     length = _add_node(child, length, rules, innovations, dice)
             elif chance(dice, rules.add_link):
                 hidden = list_hidden(child[:length], rules.first_hidden, nodes, depths)
                 length = _add_link(child, length, nodes[:hidden], rules, innovations, dice)
+            elif chance(dice, rules.weight_mutation):
+                _mutate_weights(child[:length], rules, dice)
         child_starts[index + 1] = child_starts[index] + length
     return children[: child_starts[-1]], child_starts
 
 
 @helper
 def _cross(child: Genes, father: Genes, rules: Record, dice: Dice) -> None:
-    """Matching genes come from either parent. The rest are the fitter parent's, as `child` has them."""
-    place = 0
+    """Matching genes come from either parent, or both. The rest are the fitter parent's, as `child` has them."""
+    place, averages = 0, chance(dice, rules.averaging)
     for gene in child:
         while place < len(father) and father[place].innovation < gene.innovation:
             place += 1
         disabled = not gene.enabled
         if place < len(father) and father[place].innovation == gene.innovation:
             disabled |= not father[place].enabled
-            gene.weight = father[place].weight if chance(dice, 0.5) else gene.weight
+            if averages:
+                gene.weight = (gene.weight + father[place].weight) / 2
+            elif chance(dice, 0.5):
+                gene.weight = father[place].weight
         gene.enabled = not (disabled and chance(dice, rules.stay_disabled))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
-from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, Wiring, alone
+from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Population, Weights, Wiring, alone
 
 Fitness: TypeAlias = NDArray[np.float64]
 
@@ -86,19 +86,24 @@ class Search(ABC):
         hidden: int | tuple[int, ...],
         wiring: Wiring = "layered",
         *,
-        logistic_slope: float | None = None,
+        activation: Activation = "tanh",
+        slope: float = 1.0,
         copies: int = 1,
         max_weights: int = MAX_WEIGHTS,
     ) -> Layout:
-        """A layout that fits the env, unless `copies` networks of it would be too large."""
+        """A layout that fits the env, unless `copies` networks of it would be too large.
+
+        A recurrent network without hidden neurons keeps its memory in its outputs.
+        """
         widths = hidden if isinstance(hidden, tuple) else (hidden,) * (hidden > 0)
         layout = _shared_layout(
             inputs=self.inputs,
             hidden=widths,
             outputs=self.outputs,
-            wiring=wiring,
+            wiring="graph" if wiring == "recurrent" and not widths else wiring,
             bias=self.bias,
-            logistic_slope=logistic_slope,
+            activation=activation,
+            slope=slope,
         )
         most = min(max_weights, MAX_POPULATION_WEIGHTS // copies)
         if layout.size > most:
@@ -139,6 +144,11 @@ class Algorithm(ABC):
 
 def wiring(recurrent: bool) -> Wiring:
     return "recurrent" if recurrent else "layered"
+
+
+def free_wiring(recurrent: bool) -> Wiring:
+    """For algorithms that grow a topology: any link, or any that leads forward."""
+    return "graph" if recurrent else "cascade"
 
 
 def best_of(population: Population, fitness: Fitness) -> Champion:

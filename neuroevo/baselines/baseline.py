@@ -21,7 +21,7 @@ from neuroevo.agents.budget import Budget
 from neuroevo.agents.files import Saved, restored
 from neuroevo.agents.learner import FilePath, Learner, Status
 from neuroevo.agents.training import Seeds
-from neuroevo.baselines.policy import VARIANCE_FLOOR, BaselinePolicy, Parameters
+from neuroevo.baselines.policy import VARIANCE_FLOOR, BaselinePolicy, Parameters, torch_threads
 from neuroevo.baselines.settings import Common
 from neuroevo.baselines.vec_env import FlatSpaces, TrainingVecEnv, can_copy, make_lanes
 from neuroevo.errors import UsageError, whole_number
@@ -86,9 +86,13 @@ class Baseline(Learner):
             self.model = self._make_model()
         self._snapshot = Snapshot(self._parameters())
 
+    @classmethod
+    def settings_classes(cls) -> tuple[type[Any], ...]:
+        return (cls.settings_class,)
+
     def _configure(self, settings: Mapping[str, Any], threads: int | None) -> None:
         self.threads = whole_number("threads", 1 if threads is None else threads, most=1024)
-        [self._settings] = settings_module.build([self.settings_class], settings, self.name)
+        [self._settings] = settings_module.build(self.settings_classes(), settings, self.name)
         self.settings = settings_module.as_dict(self._settings)
         self._policy: BaselinePolicy | None = None
 
@@ -118,15 +122,14 @@ class Baseline(Learner):
     @contextlib.contextmanager
     def _own_globals(self) -> Iterator[None]:
         """SB3 draws from, and reseeds, the global generators. Lend it a set of its own."""
-        callers, threads = _random_states(), torch.get_num_threads()
+        callers = _random_states()
         try:
-            torch.set_num_threads(self.threads)
             _set_random_states(self._own_random_states or callers)
-            yield
+            with torch_threads(self.threads):
+                yield
         finally:
             self._own_random_states = _random_states()
             _set_random_states(callers)
-            torch.set_num_threads(threads)
 
     def _parameters(self) -> Parameters:
         weights = {name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()}

@@ -1,6 +1,8 @@
 """A baseline's policy at one moment, as plain arrays."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,16 @@ from neuroevo.networks.interface import Interface
 from neuroevo.networks.scaling import CLIP
 
 VARIANCE_FLOOR = 1e-8
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    try:
+        torch.set_num_threads(count)
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,5 +66,6 @@ class BaselinePolicy:
         batch, mean, variance = np.atleast_2d(inputs), self.parameters.mean, self.parameters.variance
         if mean is not None:
             batch = np.clip((batch - mean) / np.sqrt(variance + VARIANCE_FLOOR), -CLIP, CLIP).astype(np.float32)
-        actions, state = self._network.predict(batch, state, episode_start, deterministic)
+        with torch_threads(1):  # More gain nothing on so small a network, and crawl on a busy machine.
+            actions, state = self._network.predict(batch, state, episode_start, deterministic)
         return self._flat.decode(actions, batched=inputs.ndim == 2), state

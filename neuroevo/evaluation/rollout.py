@@ -54,7 +54,7 @@ def play_jobs(
     task, plan = record_at(task_address, TASK), record_at(plan_address, PLAN)
     # Lanes that share one network's weights run faster, if its episodes nearly fill them.
     share = len(weights) == 1 or episodes >= _MOSTLY_FULL * LANES * np.ceil(episodes / LANES)
-    rows = 2 * plan.nodes + plan.head_count + 4 * plan.inputs + (0 if share else plan.weights)
+    rows = 2 * plan.nodes + 2 * plan.head_count + 4 * plan.inputs + (0 if share else plan.weights)
     memory = np.zeros(CACHE_LINE + task.state_bytes + _SEATS_BYTES + rows * _ROW_BYTES, np.uint8)
     state = (np.int64(memory.ctypes.data) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
 
@@ -80,10 +80,11 @@ def _play(
 ) -> int:
     first_seed, episodes, group, next_job, end_job = schedule
     seats = block_at(state + task.state_bytes, Seats)
-    tallies = rows_at(state + task.state_bytes + _SEATS_BYTES, np.float64, LANES)
-    values = rows_from(rows_at(state + task.state_bytes + _SEATS_BYTES, np.float32, LANES), 4 * plan.inputs)
-    sums, actions = rows_from(values, plan.nodes), rows_from(values, 2 * plan.nodes)
-    lane_weights = rows_from(actions, plan.head_count)
+    doubles = state + task.state_bytes + _SEATS_BYTES
+    actions = rows_at(doubles, np.float64, LANES)
+    tallies = rows_from(actions, plan.head_count)
+    values = rows_at(doubles + 2 * _ROW_BYTES * (plan.head_count + 2 * plan.inputs), np.float32, LANES)
+    sums, lane_weights = rows_from(values, plan.nodes), rows_from(values, 2 * plan.nodes)
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 
     seats.network = -1

@@ -67,6 +67,17 @@ def verdicts(play: Player, tests: Sequence[SuccessTest]) -> Iterator[Verdict]:
         yield Verdict(test.name, passes, test.passes_needed, len(test.starts), results.steps)
 
 
+def solves(play: Player, tests: Sequence[SuccessTest]) -> tuple[bool, int]:
+    """Whether there are tests and all are passed, and the steps that it took to find out."""
+    steps = 0
+    # One test's many short starts run side by side, and so cost less than another's long one.
+    for verdict in verdicts(play, sorted(tests, key=lambda test: test.steps)):
+        steps += verdict.steps_taken
+        if not verdict.passed:
+            return False, steps
+    return bool(tests), steps
+
+
 def task_from(env: EnvLike | FitnessFunction | Task, arguments: dict[str, Any] | None = None) -> Task:
     return env if isinstance(env, EnvSource | FitnessFunction) else EnvSource(env, arguments)
 

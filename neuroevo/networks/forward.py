@@ -21,11 +21,10 @@ PLAN = np.dtype(
         (name, np.int64)
         for name in (
             "inputs", "nodes", "outputs", "weights", "layer_count", "head_count", "bias",
-            "remembers", "activated_nodes", "pivot", "scales",
+            "remembers", "rectifies", "activated_nodes", "pivot", "scales",
             "layers", "heads", "scaling", "signs",  # Addresses.
         )
     ]
-    # A neuron's value is rest + swing * tanh(gain * sum), which covers the logistic function too.
     + [(name, np.float32) for name in ("rest", "swing", "gain")],
     align=True,
 )  # fmt: skip
@@ -43,7 +42,7 @@ class Plan:
                 f"the network has {layout.inputs} inputs and {layout.outputs} outputs, "
                 f"but the env needs {interface.inputs} and {interface.outputs}"
             )
-        mirror, slope = interface.mirror, layout.logistic_slope
+        mirror = interface.mirror
         self._scaling: Scaling | None = None
         self._tables = (
             np.array(list(layout.layers), LAYER),
@@ -55,11 +54,12 @@ class Plan:
             (
                 *(layout.inputs, layout.nodes, layout.outputs, layout.size),
                 *(len(layout.layers), len(interface.heads), layout.bias, layout.remembers),
+                layout.activation == "relu",
                 layout.nodes if layout.wiring == "graph" else layout.nodes - layout.outputs,
                 mirror.pivot % layout.inputs if mirror else _NO_MIRROR,
                 False,
                 *(table.ctypes.data for table in self._tables),
-                *((0, 1, 1) if slope is None else (0.5, 0.5, slope / 2)),
+                *layout.neuron,
             ),
             PLAN,
         )
@@ -116,7 +116,7 @@ def scale(plan: Record, values: Rows) -> None:
 @inline
 def think(plan: Record, weights: Rows, values: Rows, sums: Rows) -> None:
     """Update every neuron once."""
-    rest, swing, gain = plan.rest, plan.swing, plan.gain
+    rest, swing, gain, rectifies = plan.rest, plan.swing, plan.gain, plan.rectifies
     for index in range(plan.layer_count):
         layer = record_at(plan.layers + index * _LAYER_BYTES, LAYER)
         done = 0
@@ -127,7 +127,7 @@ def think(plan: Record, weights: Rows, values: Rows, sums: Rows) -> None:
         if layer.neurons > done:
             _sum_neurons(layer, plan.bias, weights, values, sums, done, 1)
         for node in range(layer.first_neuron, min(layer.first_neuron + layer.neurons, plan.activated_nodes)):
-            values[node] = fma(swing, tanh(gain * sums[node]), rest)
+            values[node] = maximum(sums[node], 0) if rectifies else fma(swing, tanh(gain * sums[node]), rest)
 
 
 @inline

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Weights: TypeAlias = NDArray[np.float32]
+Activation: TypeAlias = Literal["tanh", "logistic", "relu"]
 Wiring: TypeAlias = Literal["layered", "recurrent", "cascade", "graph"]
 
 
@@ -35,7 +36,7 @@ class Layout:
             layer its own last values. "cascade" feeds each hidden neuron, and then the outputs,
             from all earlier nodes. "graph" feeds every neuron, outputs too, from the inputs and
             every neuron's last value.
-        logistic_slope: Neurons use 1 / (1 + exp(-slope x)). Without a slope they use tanh.
+        activation, slope: Hidden neurons give tanh(slope x), 1 / (1 + exp(-slope x)), or max(x, 0).
     """
 
     inputs: int
@@ -43,7 +44,8 @@ class Layout:
     outputs: int
     wiring: Wiring = "layered"
     bias: bool = True
-    logistic_slope: float | None = None
+    activation: Activation = "tanh"
+    slope: float = 1.0
 
     @property
     def nodes(self) -> int:
@@ -53,6 +55,11 @@ class Layout:
     def remembers(self) -> bool:
         """Whether values carry over from one step to the next."""
         return self.wiring == "graph" or (self.wiring == "recurrent" and bool(self.hidden))
+
+    @property
+    def neuron(self) -> tuple[float, float, float]:
+        """(rest, swing, gain): but for relu, a neuron's value is rest + swing * tanh(gain * sum)."""
+        return (0.5, 0.5, self.slope / 2) if self.activation == "logistic" else (0, 1, self.slope)
 
     @functools.cached_property
     def layers(self) -> tuple[Layer, ...]:
@@ -116,6 +123,11 @@ class Network:
 
     layout: Layout
     weights: Weights
+
+    def input_connections(self) -> NDArray[np.intp]:
+        """How many live connections leave each input."""
+        sources = self.layout.connections[0][self.weights != 0]
+        return np.bincount(sources[sources != BIAS], minlength=self.layout.inputs)[: self.layout.inputs]
 
 
 @dataclass(frozen=True, eq=False, slots=True)

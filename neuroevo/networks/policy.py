@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gym_compiled import Record, any_lane, inline
+from gym_compiled import Record, any_lane, helper, inline
 from gym_compiled.blocks import record_at, rows_at
 from gym_compiled.jit import compiled
 from neuroevo.errors import UsageError
@@ -45,47 +45,52 @@ class Stepper:
         self.values[:] = self.moments[:] = 0
 
 
-@inline
-def _decide(stepper: Record, tallied: bool) -> bool:
-    plan = record_at(stepper.plan, PLAN)
-    values, sums = rows_at(stepper.values, np.float32, 1), rows_at(stepper.sums, np.float32, 1)
-    mirrored, poisoned = receive(plan, values)
-    if tallied:
-        tally(plan, values, rows_at(stepper.moments, np.float64, 1))
-    scale(plan, values)
-    think(plan, rows_at(stepper.weights, np.float32, 1), values, sums)
-    act(plan, sums, mirrored, rows_at(stepper.actions, np.float32, 1))
+@helper
+def _decide(plan: Record, weights: int, values: int, sums: int, actions: int, moments: int) -> bool:
+    """One step in one lane, in memory given by address. `moments` may be 0. False if not finite."""
+    nodes, totals = rows_at(values, np.float32, 1), rows_at(sums, np.float32, 1)
+    mirrored, poisoned = receive(plan, nodes)
+    if moments:
+        tally(plan, nodes, rows_at(moments, np.float64, 1))
+    scale(plan, nodes)
+    think(plan, rows_at(weights, np.float32, 1), nodes, totals)
+    act(plan, totals, mirrored, rows_at(actions, np.float32, 1))
     return not any_lane(poisoned)
 
 
 @compiled
 def decide(address: int, tallied: bool) -> int:
-    """Take one step. Returns NOT_FINITE, or the action if it is one `Discrete` number."""
-    stepper = record_at(address, _ADDRESSES)
-    if not _decide(stepper, tallied):
+    """Take a `Stepper`'s step. Returns NOT_FINITE, or the action if it is one `Discrete` number."""
+    at = record_at(address, _ADDRESSES)
+    if not _decide(record_at(at.plan, PLAN), at.weights, at.values, at.sums, at.actions, at.moments * tallied):
         return NOT_FINITE
-    return int(min(max(rows_at(stepper.actions, np.float32, 1)[0, 0], -(2**30)), 2**30))
+    return int(min(max(rows_at(at.actions, np.float32, 1)[0, 0], -(2**30)), 2**30))
 
 
 @compiled
 def _decide_each(
-    address: int, inputs: NDArray[np.float32], memory: NDArray[np.float32], actions: NDArray[np.float32]
+    plan_address: int, weights: Weights, inputs: NDArray[np.float32], memory: NDArray[np.float32], actions: NDArray[np.float32]
 ) -> bool:
-    stepper = record_at(address, _ADDRESSES)
-    values, decided = rows_at(stepper.values, np.float32, 1), rows_at(stepper.actions, np.float32, 1)
-    width = inputs.shape[1]
+    plan = record_at(plan_address, PLAN)
+    values, sums = np.zeros(plan.nodes, np.float32), np.empty(plan.nodes, np.float32)
     for row in range(len(inputs)):
-        for node in range(width):
+        for node in range(plan.inputs):
             values[node] = inputs[row, node]
         for node in range(memory.shape[1]):
-            values[width + node] = memory[row, node]
-        if not _decide(stepper, False):
+            values[plan.inputs + node] = memory[row, node]
+        if not _decide(plan, _at(weights), _at(values), _at(sums), _at(actions[row]), 0):
             return False
         for node in range(memory.shape[1]):
-            memory[row, node] = values[width + node, 0]
-        for head in range(actions.shape[1]):
-            actions[row, head] = decided[head, 0]
+            memory[row, node] = values[plan.inputs + node]
     return True
+
+
+@inline
+def _at(array: NDArray[np.float32]) -> int:
+    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+
+
+_unscaled_plan = functools.lru_cache(maxsize=32)(Plan)
 
 
 class Policy:
@@ -100,11 +105,12 @@ class Policy:
         self._flat_shape = (layout.inputs,) if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
 
     @functools.cached_property
-    def _stepper(self) -> Stepper:
-        stepper = Stepper(self.network.layout, self.interface)
-        stepper.start(checked_weights(alone(self.network))[0])
-        stepper.plan.scale_by(self.scaling)
-        return stepper
+    def _ready(self) -> tuple[Plan, Weights]:
+        """Made on first use, since a run may take a snapshot of its policy in every generation."""
+        layout = self.network.layout
+        plan = _unscaled_plan(layout, self.interface) if self.scaling is None else Plan(layout, self.interface)
+        plan.scale_by(self.scaling)
+        return plan, checked_weights(alone(self.network))[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Policy, (self.network, self.interface, self.scaling)
@@ -131,7 +137,8 @@ class Policy:
         batch = np.array(inputs, np.float32, order="C", ndmin=2)
         memory = self._recall(len(batch), state, episode_start)
         actions = np.empty((len(batch), len(self.interface.heads)), np.float32)
-        if not _decide_each(self._stepper.address, batch, memory, actions):
+        plan, weights = self._ready
+        if not _decide_each(plan.address, weights, batch, memory, actions):
             raise UsageError(f"the observation holds NaN or infinity: {observation}")
         action = self.interface.decode(actions[0] if inputs.ndim == 1 else actions)
         return action, (memory,) if self._memory_size else None

@@ -1,0 +1,65 @@
+"""Options that several commands share."""
+
+import ast
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from neuroevo.errors import UsageError
+
+INTERRUPTED = 130
+
+AgentFile = Annotated[str, Argument(metavar="FILE", help="A saved agent, or the folder that holds agent.npz.")]
+OtherEnv = Annotated[str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")]
+EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")]
+Timesteps = Annotated[float | None, Option(metavar="N", help="A budget in env steps, such as 2e6.")]
+Evaluations = Annotated[float | None, Option(metavar="N", help="A budget in candidates scored.")]
+Seconds = Annotated[float | None, Option(metavar="S", help="A budget in seconds of training.")]
+
+_WORDS = {"true": True, "false": False}
+
+
+def key_values(pairs: list[str] | None) -> dict[str, Any]:
+    """Values are Python literals, true or false, and otherwise text."""
+    values: dict[str, Any] = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise UsageError(f"expected KEY=VALUE, not {pair!r}")
+        if key in values:
+            raise UsageError(f"{key} is given twice")
+        try:
+            values[key] = _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError):
+            values[key] = text
+    return values
+
+
+def default_folder(*parts: object) -> Path:
+    return Path("runs", re.sub(r"[^\w.]+", "-", "-".join(map(str, parts))))
+
+
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise UsageError(f"{path} already exists. Choose another name, or delete it")
+
+
+def agent_from(file: str) -> Any:
+    from neuroevo.agents.catalogue import load
+
+    return load(Path(file, "agent.npz") if Path(file).is_dir() else file)
+
+
+def open_agent(file: str, env: str | None, env_args: list[str] | None, **rendering: Any) -> tuple[Any, Any]:
+    """A saved agent, and the env to run it on: the one given, or else its own with any new arguments."""
+    from neuroevo.evaluation.envs import EnvSource
+
+    agent = agent_from(file)
+    arguments, recipe = key_values(env_args) | rendering, agent.recipe()
+    if env is None:
+        return agent, recipe.source(**arguments)
+    # Naming the same env again, as `module:Id` needs, should not drop the arguments it was made with.
+    is_same = recipe.id is not None and recipe.id.rpartition(":")[2] == env.rpartition(":")[2]
+    return agent, EnvSource(env, (recipe.arguments if is_same else {}) | arguments)

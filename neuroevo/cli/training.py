@@ -1,0 +1,113 @@
+"""`neuroevo train`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from neuroevo.cli.options import INTERRUPTED, EnvArgs, Evaluations, Seconds, Timesteps, default_folder, key_values
+from neuroevo.errors import UsageError
+
+_ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
+
+
+def train(
+    env: Annotated[str, Argument(metavar="ENV", help="A Gymnasium id, or module:Id.")],
+    agent: Annotated[str, Option(metavar="NAME", help="See `neuroevo list`.")],
+    evaluations: Evaluations = None,
+    timesteps: Timesteps = None,
+    seconds: Seconds = None,
+    seed: Annotated[int | None, Option(metavar="S", help="0 by default.")] = None,
+    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting: see `neuroevo list NAME`.")] = None,
+    env_arg: EnvArgs = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
+    target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
+    threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")] = None,
+    checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")] = False,
+) -> None:
+    """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits."""
+    from neuroevo.agents.budget import budget_from
+    from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
+    from neuroevo.agents.catalogue import agent_class
+
+    budget, settings, env_args = budget_from(timesteps, evaluations, seconds), key_values(set), key_values(env_arg)
+    for name, option in {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV"}.items():
+        if name in settings:
+            raise UsageError(f"{name} is not a setting: use {option}")
+    if "max_episode_steps" in settings:
+        env_args["max_episode_steps"] = settings.pop("max_episode_steps")
+    make: Any = agent_class(agent)
+    out = out or default_folder(env, agent, seed or 0)
+    file = out / "agent.npz"
+    if resume and file.exists():
+        learner = _resumed(file, env, agent, seed, settings, env_args, threads)
+    else:
+        learner = make(env, seed=seed or 0, threads=threads, env_args=env_args, **settings)
+        _check_free(out, resume)
+
+    callbacks: list[Any] = [ProgressLog(out / "progress.csv"), Checkpoint(file, checkpoint_seconds)]
+    if tensorboard:
+        callbacks.append(TensorBoard(out / "tensorboard"))
+    try:
+        learner.learn_until(budget, callbacks, target_return=target_return, progress_bar=True)
+    except KeyboardInterrupt:
+        learner.stopped_by = None
+        learner.save(file)  # In case it was the last save that Ctrl-C cut short.
+    _summarise(learner, file)
+    if learner.stopped_by is None:
+        if hasattr(learner, "champion"):
+            print("Add --resume to the same command to go on.", file=sys.stderr)
+        raise Exit(INTERRUPTED)
+
+
+def _check_free(out: Path, resume: bool) -> None:
+    # A run that was killed before its first save leaves just a log, which --resume may start over.
+    for name in ("agent.npz", "results.csv", "runs/.experiment", *([] if resume else ["progress.csv"])):
+        if (out / name).exists():
+            raise UsageError(f"{out} already holds another run ({name}). Choose another --out, or go on with --resume")
+
+
+def _resumed(
+    file: Path, env: str, name: str, seed: int | None, settings: dict[str, Any], env_args: dict[str, Any], threads: int | None
+) -> Any:
+    """The saved agent, unless the command asks for something else than it is."""
+    from neuroevo.agents.catalogue import agent_class
+    from neuroevo.agents.files import read_saved
+    from neuroevo.evaluation.envs import EnvSource
+
+    def check(what: str, held: Any, asked: Any) -> None:
+        if held != asked:
+            raise UsageError(
+                f"{file} holds another run, with {what} {held!r} and not {asked!r}. "
+                "Resume it as it was started, or choose another --out"
+            )
+
+    saved = read_saved(file)
+    check("agent", saved.agent, name)
+    check("seed", saved.seed, saved.seed if seed is None else seed)
+    check("env", (saved.env.id or env).rpartition(":")[2], env.rpartition(":")[2])
+    for key, value in env_args.items():
+        check(key, saved.env.arguments.get(key), value)
+
+    make: Any = agent_class(name)
+    source = EnvSource(env, saved.env.arguments)
+    learner = make.from_saved(saved, None if saved.env.complete else source, threads=threads)
+    asked = make(source, seed=0, **learner.settings | settings).settings if settings else {}
+    for key in settings:
+        check(key, learner.settings[key], asked[key])
+    return learner
+
+
+def _summarise(learner: Any, file: Path) -> None:
+    status = learner.status
+    evaluations = f"{status.evaluations:,} evaluations, " if status.evaluations else ""
+    print(
+        f"{_ENDINGS[learner.stopped_by]} after {evaluations}{status.timesteps:,} steps and "
+        f"{status.seconds:.3g} s. Training fitness: {status.fitness:.4g}."
+    )
+    if status.test_timesteps:
+        print(f"Success tests took another {status.test_timesteps:,} steps and {status.test_seconds:.3g} s.")
+    print(f"Saved {file}")

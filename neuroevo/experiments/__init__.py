@@ -1,0 +1,1 @@
+"""Comparisons: what to run, running it, keeping the results, and what they show."""

@@ -1,0 +1,127 @@
+"""Running a comparison, from plan to report."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neuroevo.errors import UsageError, whole_number
+from neuroevo.evaluation.choice import available_cores
+from neuroevo.experiments.experiment import Experiment, experiment_from, read_experiment_file
+from neuroevo.experiments.plan import Job, plan
+from neuroevo.experiments.records import Failure, Run
+from neuroevo.experiments.store import Key, Store, key_of
+
+if TYPE_CHECKING:
+    from neuroevo.experiments.results import Comparison
+
+
+def compare(
+    env: Any,
+    agents: Sequence[str | Mapping[str, Any]] | str | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    progress_bar: bool | None = None,
+    command: str | None = None,
+    **options: Any,
+) -> "Comparison":
+    """Train each agent with several seeds under one budget, and score all on the same unseen episodes.
+
+    Args:
+        env: An id or a function that makes an env, a list of those, or an experiment's TOML file.
+        agents: Names, or dictionaries with the keys of an `[[agent]]` table.
+        out: A folder for the runs and the report. Runs that it already holds are not repeated.
+        jobs: Worker processes. By default, one for each core.
+        cluster: The address of a Dask scheduler to run on instead.
+        command: For the report: what repeats this. By default, its `experiment.toml` does.
+        **options: The keys of an experiment file: `seeds`, one of `timesteps`, `evaluations` and
+            `seconds`, `episodes` and so on. They override a file's.
+    """
+    experiment = _experiment(env, agents, env_args, options)
+    planned = plan(experiment)
+    workers = _worker_count(jobs, cluster, planned)
+    store = None if out is None else Store(Path(out))
+    done = {} if store is None else store.open(planned)
+    show = progress_bar or (progress_bar is None and sys.stderr is not None and sys.stderr.isatty())
+    failures = _run(planned, done, store, workers, cluster, show)
+
+    # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
+    from neuroevo.experiments.results import Comparison
+
+    order = {key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))}
+    runs = [done[key] for key in sorted(done, key=lambda key: (order[key[:2]], key[2]))]
+    comparison = Comparison(experiment, runs, failures, command or "neuroevo compare experiment.toml --out again")
+    if store is not None:
+        from neuroevo.reports.report import write_report
+
+        write_report(comparison, store.folder)
+    return comparison
+
+
+def _experiment(env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any]) -> Experiment:
+    options = {name: value for name, value in options.items() if value is not None}
+    if "total_timesteps" in options:  # As `learn` calls it.
+        options["timesteps"] = options.pop("total_timesteps")
+    if isinstance(agents, str):
+        agents = [name.strip() for name in agents.split(",") if name.strip()]
+    if is_experiment_file(env):
+        if env_args or agents is not None:
+            raise UsageError(f"agents and env arguments go in {env} itself")
+        values = read_experiment_file(Path(env))
+        budgets = {"timesteps", "evaluations", "seconds"}
+        if budgets & options.keys():
+            values = {key: value for key, value in values.items() if key not in budgets}
+        return experiment_from(values | options)
+    if not agents:
+        raise UsageError("name the agents to compare, such as hill,memetic,ppo")
+    envs = env if isinstance(env, list | tuple) else [env]
+    entries = [each if isinstance(each, Mapping) else {"id": each, "args": dict(env_args or {})} for each in envs]
+    return experiment_from({"env": entries, "agent": list(agents), **options})
+
+
+def is_experiment_file(env: object) -> bool:
+    return isinstance(env, os.PathLike) or (isinstance(env, str) and env.lower().endswith(".toml"))
+
+
+def _worker_count(jobs: int | None, cluster: str | None, planned: list[Job]) -> int:
+    if jobs is not None and cluster is not None:
+        raise UsageError("give jobs or a cluster, not both: a cluster's workers set how many run at once")
+    cores = available_cores()
+    count = cores if jobs is None else whole_number("jobs", jobs, most=4096)
+    if count > cores and any(job.definition.budget.unit == "seconds" for job in planned):
+        raise UsageError(f"a budget in seconds needs a core for each run: jobs can be 1 to {cores} here, not {count}")
+    return count
+
+
+def _run(
+    planned: list[Job], done: dict[Key, Run], store: Store | None, workers: int, cluster: str | None, show: bool
+) -> list[Failure]:
+    """Run what is not yet in `done`, adding each run to it and to the store as it finishes."""
+    from neuroevo.agents.progress_bar import progress_display
+    from neuroevo.experiments.workers import on_cluster, on_processes
+
+    waiting = [job for job in planned if key_of(job) not in done]
+    failures: list[Failure] = []
+    if not waiting:
+        return failures
+    outcomes = on_processes(waiting, workers) if cluster is None else on_cluster(waiting, cluster)
+    display = progress_display(disable=not show)
+    with display, contextlib.closing(outcomes):
+        bar = display.add_task(f"{len(done)} of {len(planned)} runs", total=len(planned), completed=len(done))
+        for outcome in outcomes:
+            if isinstance(outcome, Failure):
+                failures.append(outcome)
+            else:
+                done[key_of(outcome[0])] = outcome[0]
+                if store is not None:
+                    store.add(*outcome)
+            description = f"{len(done)} of {len(planned)} runs" + f", {len(failures)} failed" * bool(failures)
+            display.update(bar, advance=1, description=description)
+            if show and not display.console.is_terminal:
+                display.console.print(description)
+    return failures

@@ -1,0 +1,186 @@
+"""An experiment: which agents, on which envs, with which seeds and budget. Its TOML file."""
+
+import dataclasses
+import itertools
+import math
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomli_w
+from msgspec import Meta
+
+from neuroevo import settings
+from neuroevo.agents.budget import Budget, budget_from
+from neuroevo.errors import UsageError, unknown
+
+MAX_RUNS = 100_000
+
+Label = Annotated[str, Meta(min_length=1, max_length=200)]
+Grid = dict[str, Annotated[list[Any], Meta(min_length=1)]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgeted:
+    timesteps: float | None = None
+    evaluations: float | None = None
+    seconds: float | None = None
+
+    def budget(self) -> Budget | None:
+        amounts = (self.timesteps, self.evaluations, self.seconds)
+        return None if amounts == (None, None, None) else budget_from(*amounts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvEntry:
+    """An `[[env]]` table. `id` may, from Python, be a function that makes the env."""
+
+    id: Any
+    label: Label | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    grid: Grid = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentEntry(Budgeted):
+    """An `[[agent]]` table.
+
+    Attributes:
+        envs: The labels or ids of the envs that it runs on. By default, all.
+        max_seeds: Use only the first so many of the experiment's seeds.
+    """
+
+    name: str
+    label: Label | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    grid: Grid = field(default_factory=dict)
+    envs: list[str] | None = None
+    max_seeds: Annotated[int, Meta(ge=1)] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Budgeted):
+    """Attributes:
+    seeds, first_seed: How many runs of each agent, and the first one's seed.
+    episodes: The unseen episodes, with seeds from 0, on which every policy is scored.
+    points: About how many policies of each run are scored for its curve.
+    thresholds: Scores for which the time and steps to reach them are reported.
+    until_solved: Stop runs that pass the env's success tests, and rank by the cost of that. By
+        default, if the env asks for it and all its agents are evolved.
+    """
+
+    title: str = ""
+    env: list[Any]
+    agent: list[Any]
+    seeds: Annotated[int, Meta(ge=1, le=MAX_RUNS)] = 5
+    first_seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    episodes: Annotated[int, Meta(ge=1, le=10**6)] = 120
+    points: Annotated[int, Meta(ge=1, le=1000)] = 30
+    thresholds: list[Annotated[float, Meta(ge=-1e300, le=1e300)]] = field(default_factory=list)
+    until_solved: bool | None = None
+
+
+def experiment_from(values: Mapping[str, Any]) -> Experiment:
+    """Check plain data, and expand its grids into entries with labels of their own."""
+    values = dict(values)
+    for key in ("env", "agent"):
+        entries = values.get(key, [])
+        values[key] = list(entries) if isinstance(entries, list | tuple) else [entries]
+    [experiment] = settings.build([Experiment], values, "experiment")
+    for key in ("env", "agent"):
+        if not values[key]:
+            raise UsageError(f"an experiment needs at least one [[{key}]]")
+
+    envs = [_entry(EnvEntry, each, "id", "[[env]]") for each in values["env"]]
+    agents = [_entry(AgentEntry, each, "name", "[[agent]]") for each in values["agent"]]
+    count = experiment.seeds * math.prod(
+        sum(math.prod(map(len, each.grid.values())) for each in entries) for entries in (envs, agents)
+    )
+    if count > MAX_RUNS:
+        raise UsageError(f"this experiment has {count:,} runs, and the limit is {MAX_RUNS:,}")
+
+    envs = _expanded(envs, "args", [each.label or _describe(_name_of(each.id), each.args) for each in envs])
+    agents = _expanded(agents, "settings", [each.label or _describe(each.name, each.settings) for each in agents])
+    known = list(dict.fromkeys(name for each in envs for name in (each.label, _name_of(each.id))))
+    for agent in agents:
+        if agent.budget() is None and experiment.budget() is None:
+            budget_from(None, None, None)
+        for name in agent.envs or ():
+            if name not in known:
+                raise unknown(f"env, in the envs of {agent.label},", name, known)
+    return dataclasses.replace(experiment, env=envs, agent=agents)  # type: ignore[no-any-return]
+
+
+def agents_on(experiment: Experiment, env: EnvEntry) -> list[AgentEntry]:
+    names = {env.label, _name_of(env.id)}
+    agents = [agent for agent in experiment.agent if agent.envs is None or names & set(agent.envs)]
+    _check_distinct([agent.label for agent in agents], "agents")
+    return agents
+
+
+def _entry(entry_class: type[Any], value: Any, key: str, owner: str) -> Any:
+    return settings.build([entry_class], value if isinstance(value, Mapping) else {key: value}, owner)[0]
+
+
+def _name_of(env: Any) -> str:
+    return env if isinstance(env, str) else getattr(env, "__name__", type(env).__name__).strip("<>")
+
+
+def _describe(name: str, values: Mapping[str, Any]) -> str:
+    return " ".join([name, *(f"{key}={value}" for key, value in values.items())])
+
+
+def _expanded(entries: Sequence[Any], fixed: str, labels: Sequence[str]) -> list[Any]:
+    expanded = []
+    for entry, label in zip(entries, labels, strict=True):
+        if both := entry.grid.keys() & getattr(entry, fixed).keys():
+            raise UsageError(f"{label} has {', '.join(sorted(both))} both in its {fixed} and in its grid")
+        for combination in itertools.product(*entry.grid.values()):
+            chosen = dict(zip(entry.grid, combination, strict=True))
+            changes = {fixed: getattr(entry, fixed) | chosen, "grid": {}, "label": _describe(label, chosen)}
+            expanded.append(dataclasses.replace(entry, **changes))
+    if fixed == "args":
+        _check_distinct([entry.label for entry in expanded], "envs")
+    return expanded
+
+
+def _check_distinct(labels: list[str | None], kind: str) -> None:
+    seen = set()
+    for label in labels:
+        if label in seen:
+            raise UsageError(f"two {kind} are both called {label!r}: drop one, or give each a label")
+        seen.add(label)
+
+
+def read_experiment_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text, as TOML must be ({error.reason}). Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def as_toml(experiment: Experiment) -> str:
+    """A file that gives this experiment again."""
+
+    def given(entry: Any) -> dict[str, Any]:
+        return {key: value for key, value in settings.as_dict(entry).items() if value not in (None, {}, [], "")}
+
+    envs = [given(each) | {"id": _name_of(each.id)} for each in experiment.env]
+    return tomli_w.dumps(_without_none(given(experiment) | {"env": envs, "agent": list(map(given, experiment.agent))}))
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null, and leaving a setting out mostly means the same."""
+    if isinstance(value, dict):
+        return {key: _without_none(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list | tuple):
+        return [_without_none(each) for each in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) >= 1000:
+        return int(value)
+    return value if isinstance(value, str | int | float) else repr(value)

@@ -1,0 +1,139 @@
+"""One run of an experiment, in a worker: train, keep policies along the way, then score them."""
+
+import contextlib
+import copy
+import functools
+import importlib.metadata
+import math
+import platform
+import tempfile
+import threading
+import traceback
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gym_compiled.jit import compile_clock, working_time
+from neuroevo.agents.budget import Budget
+from neuroevo.agents.catalogue import agent_class
+from neuroevo.agents.learner import Learner, Status
+from neuroevo.errors import UsageError
+from neuroevo.evaluation.choice import available_cores
+from neuroevo.evaluation.envs import EnvSource
+from neuroevo.evaluation.scoring import evaluate, player, solves
+from neuroevo.experiments.plan import Job
+from neuroevo.experiments.records import Failure, Point, Run
+from neuroevo.networks.policy import Policy
+
+Outcome = tuple[Run, bytes] | Failure
+"""A run with its final agent's file, or why there is none."""
+
+_MAX_TRACKED_INPUTS = 256
+_SMALLEST_SHARE = 1e-3  # Of the budget, at which a curve's first point is taken.
+
+# A Dask worker may have several threads. Runs would then share a core, and SB3's global generators.
+_one_at_a_time = threading.Lock()
+
+
+def run_job(job: Job) -> Outcome:
+    with _one_at_a_time:
+        try:
+            return _run(job)
+        except Exception as error:  # Whatever one run raises, the others must finish.
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            crash = f"{type(error).__name__}: {error} ({Path(where.filename).name}, line {where.lineno})"
+            return Failure(job.definition, job.seed, str(error) if isinstance(error, UsageError) else crash)
+
+
+def _run(job: Job) -> tuple[Run, bytes]:
+    definition, started, compiling_before = job.definition, working_time(), compile_clock.seconds
+    make: Any = agent_class(job.agent) if isinstance(job.agent, str) else job.agent
+    source = EnvSource(job.make_env)
+    with threadpool_limits(1), contextlib.closing(source.env):
+        agent = make(source, seed=job.seed, threads=1, **definition.settings)
+        recorder = Recorder(agent, definition.budget, definition.points)
+        set_up = working_time() - started
+        agent.learn_until(definition.budget, recorder, progress_bar=False)
+
+        scoring_started, kept, final = working_time(), recorder.finish(), recorder.last_within_budget
+        returns = [evaluate(policy, source, definition.episodes, threads=1) for _, policy in kept]
+        tests = source.declared("success_tests", ())
+        if definition.until_solved:
+            solved_at = len(kept) - 1 if final.solved else None
+        else:
+            passing = (i for i, (_, policy) in enumerate(kept) if solves(player(policy, source, 1), tests)[0])
+            solved_at = next(passing, None)
+        scoring = working_time() - scoring_started + agent.status.test_seconds
+
+        network = final.policy.network if isinstance(final.policy, Policy) else None
+        run = Run(
+            definition=definition,
+            seed=job.seed,
+            curve=[_point(*each, scores) for each, scores in zip(kept, returns, strict=True)],
+            has_success_tests=bool(tests),
+            solved_at=solved_at,
+            episodes_identical=job.starts_alike and all(np.ptp(scores) == 0 for scores in returns),
+            neurons=network and network.layout.nodes - network.layout.inputs,
+            connections=network and int(np.count_nonzero(network.weights)),
+            setup_seconds=set_up + compile_clock.seconds - compiling_before,
+            scoring_seconds=scoring,
+            machine=machine(),
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            final.save(Path(folder, "agent.npz"))
+            return run, Path(folder, "agent.npz").read_bytes()
+
+
+class Recorder:
+    """Keeps, for each of some marks along the budget, the last policy that had not passed it."""
+
+    def __init__(self, agent: Learner, budget: Budget, points: int) -> None:
+        # Both spacings, because curves are read on logarithmic axes and on linear ones.
+        early = np.geomspace(_SMALLEST_SHARE, 1, points - points // 3, endpoint=False) if points > 1 else []
+        shares = {*early, *np.linspace(0, 1, points // 3 + 1)[1:-1]}
+        self._marks = sorted((budget.amount * share for share in shares), reverse=True)
+        self._budget, self._kept = budget, [(agent.status, agent.policy)]
+        self.last_within_budget = copy.copy(agent)
+
+    def __call__(self, agent: Learner) -> None:
+        spent = agent.spent(self._budget.unit)
+        while self._marks and spent > self._marks[-1]:
+            self._marks.pop()
+            self._keep()
+        if spent <= self._budget.amount:
+            self.last_within_budget = copy.copy(agent)
+
+    def _keep(self) -> None:
+        status = self.last_within_budget.status
+        if status.generation != self._kept[-1][0].generation:
+            self._kept.append((status, self.last_within_budget.policy))
+
+    def finish(self) -> list[tuple[Status, Any]]:
+        self._keep()
+        return self._kept
+
+
+def _point(status: Status, policy: Any, returns: Any) -> Point:
+    tracked = isinstance(policy, Policy) and policy.interface.inputs <= _MAX_TRACKED_INPUTS
+    return Point(
+        generation=status.generation,
+        evaluations=status.evaluations,
+        timesteps=status.timesteps,
+        seconds=status.seconds,
+        score=float(returns.mean()),
+        fitness=None if math.isnan(status.fitness) else status.fitness,
+        input_connections=policy.network.input_connections().tolist() if tracked else None,
+    )
+
+
+@functools.cache
+def machine() -> dict[str, str]:
+    facts = {"python": platform.python_version()}
+    for package in ("gym-neuroevo", "gymnasium", "numpy", "numba", "stable-baselines3", "sb3-contrib", "torch"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            facts[package] = importlib.metadata.version(package)
+    cpu = f"{llvmlite.binding.get_host_cpu_name()} ({platform.machine()}), {available_cores()} cores"
+    return facts | {"system": platform.system(), "cpu": cpu}

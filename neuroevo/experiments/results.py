@@ -1,0 +1,94 @@
+"""An experiment's results, grouped by env and agent, and as rows of plain values."""
+
+import functools
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from neuroevo.experiments.experiment import Experiment
+from neuroevo.experiments.records import Failure, Run
+from neuroevo.experiments.statistics import AgentSummary, EnvSummary
+
+_COSTS = ("evaluations", "timesteps", "seconds")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` returns. Printing it gives the table.
+
+    Attributes:
+        runs: The finished runs, by env, agent and seed.
+        command: What repeats the experiment.
+    """
+
+    experiment: Experiment
+    runs: list[Run]
+    failures: list[Failure]
+    command: str
+
+    @functools.cached_property
+    def envs(self) -> list[EnvSummary]:
+        grouped: dict[str, dict[str, list[Run]]] = {env.label: defaultdict(list) for env in self.experiment.env}
+        for run in self.runs:
+            grouped[run.definition.env][run.definition.agent].append(run)
+        summaries = [
+            EnvSummary(
+                label,
+                [AgentSummary(runs) for runs in agents.values()],
+                [failure for failure in self.failures if failure.definition.env == label],
+            )
+            for label, agents in grouped.items()
+        ]
+        return [summary for summary in summaries if summary.agents or summary.failures]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each finished run, as in `results.csv`."""
+        return [
+            {
+                **_identity(run),
+                **{name: getattr(run.final, name) for name in ("score", "timesteps", "seconds", "evaluations", "fitness")},
+                "generations": run.final.generation,
+                "budget": f"{run.definition.budget.amount:.15g} {run.definition.budget.unit}",
+                "solved": run.solved_at is not None if run.has_success_tests else None,
+                **{f"{unit}_to_solve": getattr(run.solution, unit, None) for unit in _COSTS},
+                **{name: getattr(run, name) for name in ("neurons", "connections", "setup_seconds", "scoring_seconds")},
+            }
+            for run in self.runs
+        ]
+
+    def curve_rows(self) -> list[dict[str, Any]]:
+        """One for each point of each curve, as in `curves.csv`."""
+        return [
+            _identity(run) | vars(point) | {"input_connections": " ".join(map(str, point.input_connections or ()))}
+            for run in self.runs
+            for point in run.curve
+        ]
+
+    def summary_rows(self) -> list[dict[str, Any]]:
+        """One for each agent on each env, as in `summary.csv`."""
+        rows = []
+        for env in self.envs:
+            contrasts = {contrast.other.label: contrast for contrast in env.contrasts}
+            for agent in env.agents:
+                row: dict[str, Any] = {"env": env.label, "agent": agent.label, "runs": len(agent.runs)}
+                row |= dict(zip(("iqm", "iqm_low", "iqm_high"), map(float, agent.score), strict=True))
+                row |= {"mean": float(agent.scores.mean()), "winner": agent is env.winner}
+                contrast = contrasts.get(agent.label)
+                row["leader_improves_probability"] = contrast and float(contrast.improvement.value)
+                row["welch_p_against_leader"] = contrast and contrast.p_value
+                row["solved"] = agent.solved if env.has_success_tests else None
+                row["mean_cost_to_solve"] = float(agent.cost.value) if env.has_success_tests else None
+                for threshold in self.experiment.thresholds:
+                    reach = agent.reaching(threshold)._asdict()
+                    row |= {f"{name}_to_{threshold:g}": value for name, value in reach.items()}
+                rows.append(row)
+        return rows
+
+    def __str__(self) -> str:
+        from neuroevo.reports.terminal import as_text
+
+        return as_text(self)
+
+
+def _identity(run: Run) -> dict[str, Any]:
+    return {"env": run.definition.env, "agent": run.definition.agent, "seed": run.seed}

@@ -1,0 +1,81 @@
+"""Where jobs run: in joblib's worker processes, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Generator
+from concurrent.futures import FIRST_COMPLETED, wait
+from typing import Any
+
+from joblib.externals import loky
+
+from neuroevo.errors import UsageError, import_extra
+from neuroevo.experiments.job import Outcome, run_job
+from neuroevo.experiments.plan import Job
+from neuroevo.experiments.records import Failure
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_CONNECT_SECONDS = 10
+
+
+def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
+    """Outcomes as they finish. Each worker is a pool of its own, so that a crash fails one run only."""
+    waiting, running = jobs[::-1], {}
+    idle = [_new_worker() for _ in range(min(count, len(jobs)))]
+    try:
+        while waiting or running:
+            while waiting and idle:
+                worker, job = idle.pop(), waiting.pop()
+                running[worker.submit(run_job, job)] = worker, job
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                worker, job = running.pop(future)
+                if future.exception() is not None:
+                    worker.shutdown(kill_workers=True)
+                    worker = _new_worker()
+                idle.append(worker)
+                yield _outcome(future, job)
+    finally:
+        for worker, _ in running.values():
+            worker.shutdown(kill_workers=True)
+        for worker in idle:
+            worker.shutdown(wait=False)
+
+
+def _new_worker() -> Any:
+    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it: an orphan would slow the restarted experiment."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == parent:  # On Windows, a launcher may stand between the two.
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:
+    """Outcomes as they finish. Dask gives the jobs of a lost worker to another."""
+    distributed = import_extra("distributed", "cluster")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        futures = {client.submit(run_job, job, pure=False, priority=-rank): job for rank, job in enumerate(jobs)}
+        for future in distributed.as_completed(futures, loop=client.loop):
+            outcome = _outcome(future, futures.pop(future))
+            future.release()  # Or Dask would repeat a finished run to replace a lost worker's copy.
+            yield outcome
+
+
+def _outcome(future: Any, job: Job) -> Outcome:
+    try:
+        return future.result()  # type: ignore[no-any-return]
+    except Exception as error:
+        return Failure(job.definition, job.seed, f"its worker failed: {type(error).__name__}: {error}".splitlines()[0])

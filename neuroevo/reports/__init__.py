@@ -1,0 +1,1 @@
+"""Showing results: tables, figures, the HTML report, and pictures of controllers."""

@@ -1,0 +1,89 @@
+"""A comparison's tables, as text that the terminal and the HTML report both show."""
+
+import math
+from typing import NamedTuple
+
+from neuroevo.experiments.statistics import AgentSummary, EnvSummary, Estimate
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def number(value: float) -> str:
+    """Three or four significant digits, with large numbers in thousands (k), millions or billions."""
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e4, "k")):
+        if 1e12 > abs(value) >= size:
+            return f"{value / (1e3 if suffix == 'k' else size):.4g}{suffix}"
+    return f"{value:.4g}"
+
+
+def interval(estimate: Estimate) -> str:
+    value, low, high = map(number, estimate)
+    return value if math.isnan(estimate.low) else f"{value} [{low}, {high}]"
+
+
+def tables(env: EnvSummary, thresholds: list[float]) -> list[Table]:
+    if not env.agents:
+        return []
+    candidates = [_scores(env), _solving(env), _reaching(env, thresholds), _contrasts(env)]
+    return [table for table in candidates if table.rows]
+
+
+def _name(agent: AgentSummary, env: EnvSummary) -> str:
+    return f"{agent.label} ({agent.definition.budget})" if env.budgets_differ else agent.label
+
+
+def _scores(env: EnvSummary) -> Table:
+    budget = "unequal budgets" if env.budgets_differ else f"{env.agents[0].definition.budget} a run"
+    return Table(
+        f"Score on {env.agents[0].definition.episodes:,} unseen episodes, {budget}",
+        ["agent", "runs", "IQM [95% CI]", "worst", "best", "steps", "seconds"],
+        [
+            [
+                _name(agent, env),
+                str(len(agent.runs)),
+                interval(agent.score),
+                *map(number, (agent.scores.min(), agent.scores.max(), agent.median("timesteps"), agent.median("seconds"))),
+            ]
+            for agent in env.agents
+        ],
+    )
+
+
+def _solving(env: EnvSummary) -> Table:
+    return Table(
+        "Success tests (an unsolved run costs its whole budget)",
+        ["agent", "solved", "mean cost [95% CI]", "unit"],
+        [
+            [agent.label, f"{agent.solved} of {len(agent.runs)}", interval(agent.cost), agent.definition.budget.unit]
+            for agent in env.agents
+            if env.has_success_tests
+        ],
+    )
+
+
+def _reaching(env: EnvSummary, thresholds: list[float]) -> Table:
+    def cell(agent: AgentSummary, threshold: float) -> str:
+        runs, seconds, timesteps = agent.reaching(threshold)
+        cost = f"{seconds:.3g} s, {number(timesteps)} steps" if math.isfinite(seconds) else "not reached"
+        return f"{cost} ({runs}/{len(agent.runs)})"
+
+    return Table(
+        "Median cost to reach a score (and the runs that did)",
+        ["agent", *(f"{threshold:g}" for threshold in thresholds)],
+        [[agent.label, *(cell(agent, each) for each in thresholds)] for agent in env.agents if thresholds],
+    )
+
+
+def _contrasts(env: EnvSummary) -> Table:
+    return Table(
+        f"{env.leader.label} against the others",
+        ["against", "P(improvement) [95% CI]", "Welch p"],
+        [
+            [each.other.label, interval(each.improvement), "n/a" if math.isnan(each.p_value) else f"{each.p_value:.2g}"]
+            for each in env.contrasts
+        ],
+    )

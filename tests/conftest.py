@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # Lets subprocesses import `toy_envs`.
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run a new Python in the test's folder, and return the finished process."""
+
+    def run(*arguments, check=True, **environment):
+        result = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+        )
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run `neuroevo ...` in this process, and return its exit code, output and errors."""
+    import logging
+    import shlex
+    import signal
+
+    from neuroevo.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(logging.getLogger("gym_compiled.jit"), "handlers", [])
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["neuroevo", *shlex.split(command)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,67 @@
+"""The climbers against the paper's pseudo-code and its main result."""
+
+import numpy as np
+import pytest
+from toy_envs import train
+
+import neuroevo
+from neuroevo.algorithms.climbers import Constrained
+
+STANDARD, EXTENDED = "SimpleRace-standard-v0", "SimpleRace-extended-v0"
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "connections", "on"),
+    [
+        ("hill", STANDARD, 60, 60),
+        ("simultaneous", EXTENDED, 114, 114),
+        ("memetic", STANDARD, 60, 60),
+        ("memetic", EXTENDED, 114, 0),
+        ("constrained", STANDARD, 60, 0),
+        ("inverse", EXTENDED, 114, 0),
+    ],
+)
+def test_the_race_preset_starts_as_the_paper_does(name, env, connections, on):
+    state = neuroevo.AGENTS[name](env, seed=0).state
+    assert (len(state.mask), state.mask.sum(), np.abs(state.weights).sum()) == (connections, on, 0)
+
+
+@pytest.mark.parametrize(("name", "evaluations", "scorings"), [("hill", 1, 2), ("memetic", 50, 102), ("inverse", 50, 102)])
+def test_a_generation_rescores_the_champion_at_both_levels(name, evaluations, scorings):
+    agent = train(neuroevo.AGENTS[name](STANDARD, seed=0), 2)
+    assert (agent.num_evaluations, agent.num_timesteps) == (2 * evaluations, 2 * scorings * 30 * 1000)
+
+
+def changes(name, **settings):
+    """How far weights move, and how many bits flip, in a generation where every contender is kept."""
+    flat = neuroevo.FitnessFunction(lambda network: 0, inputs=99, outputs=1)
+    agent = neuroevo.AGENTS[name](flat, seed=0, hidden=100, connected=0.5, **settings)
+    before, after = agent.state, train(agent, 1).state
+    return (after.weights - before.weights).std(), (after.mask != before.mask).mean()
+
+
+def test_each_climber_mutates_what_its_algorithm_says():
+    flipped_in_nine = (1 - 0.9**9) / 2
+    assert changes("hill") == pytest.approx((0.1, 0), rel=0.1)
+    assert changes("simultaneous") == pytest.approx((0.1, 0.05), rel=0.1)
+    assert changes("memetic", local_steps=9) == pytest.approx((0.3, 0.05), rel=0.1)
+    assert changes("inverse", local_steps=9) == pytest.approx((0.1, flipped_in_nine), rel=0.1)
+
+
+def test_the_constrained_climbers_cap():
+    shares = [Constrained().share_allowed(done) for done in (0, 4, 5, 8, 9, 16, 17, 64, 65)]
+    assert shares == pytest.approx([0.05, 0.05, 0.1, 0.1, 0.2, 0.2, 0.4, 0.8, 1.6])
+    assert Constrained(first_stage=50).share_allowed(399) == pytest.approx(0.4)
+
+    flat = neuroevo.FitnessFunction(lambda network: 0, inputs=8, outputs=2)
+    agent = neuroevo.ConstrainedClimber(flat, seed=0, bias=False, local_steps=1, flip_probability=0.5)
+    assert [train(agent, 1).state.mask.sum() for _ in range(10)] == [3] * 5 + [6] * 4 + [12]
+
+
+def test_on_extended_inputs_the_hill_climber_fails_and_the_memetic_climber_drives():
+    def score(name, seed):
+        agent = neuroevo.AGENTS[name](EXTENDED, seed=seed).learn(evaluations=6000)
+        return neuroevo.evaluate(agent, episodes=300).mean()
+
+    assert score("hill", 0) < 4
+    assert any(score("memetic", seed) > 11 for seed in range(5))  # Some runs learn late, or never.

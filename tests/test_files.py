@@ -1,0 +1,167 @@
+"""The saved file, and properties that hold for any spaces."""
+
+import json
+import runpy
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate, batch_space
+from gymnasium.wrappers import TransformReward
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from toy_envs import AnySpaces, Steer, fingerprint, small, train
+
+import neuroevo
+from neuroevo import UsageError
+
+shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
+bounds = st.sampled_from([(-1, 1), (0.1, 0.3), (-7.5, -2), (0, np.inf), (-np.inf, 3), (-np.inf, np.inf), (0, 1e30)])
+leaves = st.one_of(
+    st.builds(lambda b, shape, dtype: spaces.Box(dtype(b[0]), dtype(b[1]), shape, dtype), bounds, shapes, st.sampled_from([np.float32, np.float64])),
+    st.builds(lambda shape, dtype: spaces.Box(2, 127, shape, dtype), shapes, st.sampled_from([np.uint8, np.int8, np.int64])),
+    st.builds(lambda n, start: spaces.Discrete(n, start=start), st.integers(1, 4), st.integers(-3, 3)),
+    st.builds(lambda shape, n: spaces.MultiDiscrete(np.full((2, *shape), n), start=np.full((2, *shape), -1)), shapes, st.integers(1, 3)),
+    st.builds(spaces.MultiBinary, st.integers(1, 3) | shapes.map(lambda shape: (2, *shape))),
+)
+any_space = st.recursive(
+    leaves,
+    lambda parts: st.lists(parts, min_size=1, max_size=3).map(spaces.Tuple)
+    | st.dictionaries(st.text(max_size=3), parts, min_size=1, max_size=3).map(spaces.Dict),
+    max_leaves=4,
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=80)
+@given(any_space, any_space, st.sampled_from(list(neuroevo.AGENTS)), st.booleans())
+def test_any_spaces_train_save_load_batch_and_export(tmp_path_factory, observed, acted, name, recurrent):
+    folder, env = tmp_path_factory.mktemp("spaces"), AnySpaces(observed, acted)
+    agent = train(small(name, env, episodes=1, rematch_episodes=1, recurrent=recurrent), 2)
+    agent.save(folder / "agent.npz")
+    loaded = neuroevo.load(folder / "agent.npz")
+    loaded.export(folder / "policy.py")
+    exported = runpy.run_path(folder / "policy.py")["Policy"]
+    assert (loaded.interface.observation_space, loaded.interface.action_space) == (observed, acted)
+
+    observations = [env.reset(seed=seed)[0] for seed in range(3)]
+    batch = concatenate(observed, observations, create_empty_array(observed, 3))
+    batched = iterate(batch_space(acted, 3), loaded.predict(batch)[0])
+    for observation, from_batch in zip(observations, batched, strict=True):
+        action = agent.predict(observation)[0]
+        assert action in acted
+        assert np.array_equal(spaces.flatten(acted, from_batch), spaces.flatten(acted, action))
+        assert np.allclose(spaces.flatten(acted, exported().act(observation)), spaces.flatten(acted, action), atol=1e-5)
+    assert fingerprint(train(neuroevo.load(folder / "agent.npz", env), 1)) == fingerprint(train(agent, 1))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "agent.npz"
+    train(small("neat", "Steer-v0"), 3).save(path)
+    return path
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(st.floats(0, 1, exclude_max=True), st.booleans())
+def test_a_damaged_file_is_refused_or_unharmed(saved, where, truncate):
+    data = bytearray(saved.read_bytes())
+    place = int(where * len(data))
+    data[place] ^= 0x5A
+    damaged = saved.with_name("damaged.npz")
+    damaged.write_bytes(data[:place] if truncate else data)
+    try:
+        outcome = fingerprint(neuroevo.load(damaged))
+    except UsageError as error:
+        outcome = str(error)
+    assert "damaged.npz" in outcome or (not truncate and outcome == fingerprint(neuroevo.load(saved)))
+
+
+def rewritten(path, target, **changes):
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].item()) | changes
+    np.savez(target, **arrays | {"header": np.array(json.dumps(header).encode())})
+    return target
+
+
+def test_missing_foreign_and_newer_files(saved, tmp_path):
+    np.savez(tmp_path / "foreign.npz", weights=np.zeros(3))
+    np.savez(tmp_path / "pickled.npz", header=np.array([print], object))
+    for path, message in [
+        (tmp_path / "missing.npz", "cannot read .*No such file"),
+        (tmp_path / "foreign.npz", "not an agent"),
+        (tmp_path / "pickled.npz", "not an agent"),
+        (rewritten(saved, tmp_path / "newer.npz", format_version=2), "format version 2.*upgrade"),
+        (rewritten(saved, tmp_path / "other.npz", agent="os.system"), "unknown agent"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            neuroevo.load(path)
+
+
+def test_loading_imports_nothing_that_the_file_names(saved, tmp_path):
+    recipe = {"id": "this:Steer-v0", "arguments": {}, "complete": True}
+    agent = neuroevo.load(rewritten(saved, tmp_path / "agent.npz", env=recipe))
+    assert agent.predict([0, 50])[0].shape == (1,)
+    with pytest.raises(UsageError, match="env="):
+        agent.learn(10)
+    assert "this" not in sys.modules
+
+
+def changed_cart_pole():
+    env = gym.make("CartPole-v1")
+    env.unwrapped.gravity = 30
+    return env
+
+
+@pytest.mark.parametrize(
+    ("env", "rebuilds"),
+    [
+        (lambda: gym.make("CartPole-v1", max_episode_steps=17), True),
+        (lambda: gym.make("SimpleRace-standard-v0", opponent="greedy", discrete=True, max_episode_steps=40), True),
+        (lambda: gym.make("FrozenLake-v1", is_slippery=False), True),
+        (changed_cart_pole, False),
+        (lambda: TransformReward(gym.make("CartPole-v1"), lambda reward: -reward), False),
+        (lambda: gym.wrappers.TimeLimit(Steer(), 5), False),
+    ],
+)
+def test_a_file_knows_whether_it_can_rebuild_its_env(env, rebuilds, tmp_path):
+    agent = train(small("hill", env()), 3)
+    agent.save(tmp_path / "agent.npz")
+    if not rebuilds:
+        with pytest.raises(UsageError, match="env= in Python, or --env"):
+            neuroevo.load(tmp_path / "agent.npz").learn(10)
+    loaded = neuroevo.load(tmp_path / "agent.npz", None if rebuilds else env)
+    assert fingerprint(train(loaded, 3)) == fingerprint(train(agent, 3))
+
+
+def test_an_env_with_other_spaces_is_refused(saved):
+    with pytest.raises(UsageError, match=r"shape \(2,\).*shape \(4,\)"):
+        neuroevo.load(saved, "CartPole-v1")
+
+
+def test_a_kill_during_a_save_leaves_the_previous_file(saved, tmp_path, python):
+    (tmp_path / "agent.npz").write_bytes(saved.read_bytes())
+    script = """
+import os, numpy, neuroevo
+def die(file, **arrays):
+    file.write(b"half a file"), file.flush(), os.kill(os.getpid(), 9)
+agent, numpy.savez = neuroevo.load("agent.npz"), die
+agent.save("agent.npz")
+"""
+    assert python("-c", script, check=False).returncode == -9
+    assert (tmp_path / "agent.npz").read_bytes() == saved.read_bytes()
+
+
+def test_every_agent_resumes_exactly_in_a_new_process(tmp_path, python):
+    for name in neuroevo.AGENTS:
+        train(small(name, "Steer-v0"), 4).save(tmp_path / f"{name}.npz")
+    script = """
+import neuroevo, toy_envs
+for name in neuroevo.AGENTS:
+    toy_envs.train(neuroevo.load(f"{name}.npz"), 4).save(f"{name}.npz")
+"""
+    python("-c", script)
+    for name in neuroevo.AGENTS:
+        assert fingerprint(neuroevo.load(tmp_path / f"{name}.npz")) == fingerprint(train(small(name, "Steer-v0"), 8))
