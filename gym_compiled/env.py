@@ -38,7 +38,7 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
     observation_names: Sequence[str] = ()
     action_names: Sequence[str] = ()
 
-    observation_space: spaces.Box
+    observation_space: spaces.Box[Any]
 
     def __init__(
         self,
@@ -63,12 +63,18 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
         batch, space = self._batch, self.action_space
         self._observation = batch.observations[0]
         self._action = batch.actions[0].reshape(space.shape or 1)
-        self._reward, self._terminated = batch.rewards.data, batch.terminated.data
+        self._reward: Any = batch.rewards.data  # A memoryview gives Python numbers.
+        self._terminated: Any = batch.terminated.data
         self._action_shape = space.shape if isinstance(space, spaces.Box) else None
         self._choices = choices_of(space)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reward": None, "_terminated": None, "_paint": None, "_window": Window()}
+        return vars(self) | {
+            "_reward": None,
+            "_terminated": None,
+            "_paint": None,
+            "_window": Window(),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -152,13 +158,19 @@ def check_options(options: Mapping[str, Any], known: Sequence[str]) -> None:
     """Refuse reset options that are not among `known`."""
     for name in options:
         if name not in known:
-            raise ValueError(f"unknown reset option {name!r}; this env takes {list(known) or 'none'}")
+            raise ValueError(
+                f"unknown reset option {name!r}; this env takes {list(known) or 'none'}"
+            )
 
 
-def option_array(options: Mapping[str, Any], name: str, *shapes: tuple[int, ...]) -> NDArray[np.float64]:
+def option_array(
+    options: Mapping[str, Any], name: str, *shapes: tuple[int, ...]
+) -> NDArray[np.float64]:
     """A reset option as an array of finite numbers that has one of `shapes`."""
     wanted = " or ".join(map(str, shapes))
-    problem = ValueError(f"option {name!r} needs finite numbers of shape {wanted}, not {options[name]!r}")
+    problem = ValueError(
+        f"option {name!r} needs finite numbers of shape {wanted}, not {options[name]!r}"
+    )
     try:
         values = np.asarray(options[name], np.float64)
     except (TypeError, ValueError):
@@ -183,7 +195,9 @@ def checked_actions(actions: Any, space: spaces.Space[Any], batch: tuple[int, ..
     return array
 
 
-def invalid_action(actions: Any, space: spaces.Space[Any], batch: tuple[int, ...] = ()) -> ValueError:
+def invalid_action(
+    actions: Any, space: spaces.Space[Any], batch: tuple[int, ...] = ()
+) -> ValueError:
     if isinstance(space, spaces.Discrete):
         wanted = f"whole numbers from {space.start} to {space.start + space.n - 1}"
     else:

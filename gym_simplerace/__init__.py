@@ -1,6 +1,6 @@
 """The CEC 2007 point-to-point car race. Importing this registers its Gymnasium ids."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
@@ -17,6 +17,16 @@ for _sensors in ("standard", "extended", "full"):
         max_episode_steps=RACE_STEPS,
         kwargs={"sensors": _sensors},
     )
+
+
+def parallel_env(**arguments: Any) -> Any:
+    """The race for two agents, as a PettingZoo parallel env. See `SimpleRaceParallelEnv`."""
+    try:
+        from gym_simplerace.parallel import SimpleRaceParallelEnv
+    except ModuleNotFoundError as error:
+        error.add_note('The two-car env needs the "pettingzoo" extra: pip install ".[pettingzoo]"')
+        raise
+    return SimpleRaceParallelEnv(**arguments)
 
 
 def driver(name: str, *, discrete: bool = False) -> "Driver":

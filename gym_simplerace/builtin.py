@@ -52,7 +52,10 @@ class Driver:
 
 @compiled
 def _drive(
-    driver: int, observations: NDArray[np.float32], memory: NDArray[np.uint8], rows: NDArray[np.float32]
+    driver: int,
+    observations: NDArray[np.float32],
+    memory: NDArray[np.uint8],
+    rows: NDArray[np.float32],
 ) -> NDArray[np.float32]:
     race, seen = block_at(memory.ctypes.data, Race), rows_at(rows.ctypes.data, np.float32, LANES)
     race.opponent = driver

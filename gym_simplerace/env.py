@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
@@ -63,6 +64,7 @@ class SimpleRaceEnv(KernelEnv):
     ) -> None:
         if not isinstance(discrete, bool | np.bool_):
             raise ValueError(f"discrete must be True or False, not {discrete!r}")
+        self._sensors = sensors
         inputs = look_up("sensors", sensors, SENSORS)
         self.opponent = "none" if opponent is None else opponent
         look_up("opponent", self.opponent, OPPONENTS)
@@ -73,7 +75,9 @@ class SimpleRaceEnv(KernelEnv):
             self.mirror = Mirror(observation_signs=MIRROR_SIGNS, action_signs=(1, -1), pivot=pivot)
         bounds = np.array([sensor.bound for sensor in inputs], np.float32)
         actions = spaces.Discrete(len(COMMAND_NAMES)) if discrete else spaces.Box(-1, 1, (2,))
-        super().__init__(race_kernel(sensors, discrete), spaces.Box(-bounds, bounds), actions, render_mode)
+        super().__init__(
+            race_kernel(sensors, discrete), spaces.Box(-bounds, bounds), actions, render_mode
+        )
 
     def setup(self, options: Mapping[str, Any]) -> NDArray[np.void]:
         check_options(options, ("cars", "waypoints"))
@@ -93,6 +97,20 @@ class SimpleRaceEnv(KernelEnv):
 
         return RacePainter()
 
+    def action_for_keys(self, right: int, up: int) -> Any:
+        """The action of a person at the arrow keys. Each argument is -1, 0 or 1."""
+        if isinstance(self.action_space, spaces.Discrete):
+            return 3 * (up + 1) + right + 1
+        return np.array([up, right], np.float32)
+
+    def against(self, rival: Any) -> gym.Env[Any, Any]:
+        """This race, with anything that has `predict` for its spaces in the other car."""
+        from gym_simplerace.duel import AgainstRival
+
+        return AgainstRival(
+            self._sensors, isinstance(self.action_space, spaces.Discrete), self.render_mode, rival
+        )
+
     @property
     def cars(self) -> NDArray[np.float64]:
         """A row [x, y, vx, vy, heading, spin, hit] for each car in the race, the agent's first."""
@@ -107,7 +125,10 @@ class SimpleRaceEnv(KernelEnv):
     def waypoints(self) -> NDArray[np.float64]:
         """[x, y] of the current waypoint and of the next."""
         race = self.fields()
-        return np.array([[race[name][axis] for axis in "xy"] for name in ("waypoint", "next_waypoint")], np.float64)
+        return np.array(
+            [[race[name][axis] for axis in "xy"] for name in ("waypoint", "next_waypoint")],
+            np.float64,
+        )
 
     def _cars(self) -> list[dict[str, Any]]:
         race = self.fields()
@@ -115,7 +136,9 @@ class SimpleRaceEnv(KernelEnv):
 
 
 COMMAND_NAMES = tuple(
-    f"{drive} {steer}" for drive in ("reverse", "coast", "forward") for steer in ("left", "straight", "right")
+    f"{drive} {steer}"
+    for drive in ("reverse", "coast", "forward")
+    for steer in ("left", "straight", "right")
 )
 
 make_vector_env = vector_entry_point(SimpleRaceEnv)
@@ -129,4 +152,14 @@ def look_up(argument: str, name: object, choices: Mapping[str, Any]) -> Any:
 
 def _placing(car: Sequence[float]) -> tuple[float, ...]:
     x, y, vx, vy, heading, spin, hit = car
-    return x, y, vx, vy, math.remainder(heading, math.tau), spin, hit, math.cos(heading), math.sin(heading)
+    return (
+        x,
+        y,
+        vx,
+        vy,
+        math.remainder(heading, math.tau),
+        spin,
+        hit,
+        math.cos(heading),
+        math.sin(heading),
+    )

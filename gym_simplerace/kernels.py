@@ -76,24 +76,20 @@ def advance(race: Race, command_a: tuple[Lanes, Lanes], command_b: tuple[Lanes, 
 
 
 @inline
-def _single(race: Race, action: Lanes) -> Lanes:
-    """In float32, where an action of 0.3 equals DEAD_ZONE."""
-    return like(race.a.x, action)
-
-
-@inline
 def _three_way(output: Lanes) -> Lanes:
     return where(output > DEAD_ZONE, 1, where(output < -DEAD_ZONE, -1, 0))
 
 
 @inline
-def from_outputs(drive: Lanes, steer: Lanes) -> tuple[Lanes, Lanes]:
-    return _three_way(drive), _three_way(steer)
+def from_outputs(race: Race, actions: Rows) -> tuple[Lanes, Lanes]:
+    """Compared in the race's float32, where an output of 0.3 equals DEAD_ZONE."""
+    return _three_way(like(race.a.x, actions[0])), _three_way(like(race.a.x, actions[1]))
 
 
 @inline
-def from_number(number: Lanes) -> tuple[Lanes, Lanes]:
+def from_number(race: Race, actions: Rows) -> tuple[Lanes, Lanes]:
     """Undo number = 3 (drive + 1) + (steer + 1)."""
+    number = like(race.a.x, actions[0])
     drive = where(number > 5, 1, where(number < 3, -1, 0))
     return drive, number - 4 - 3 * drive
 
@@ -105,11 +101,11 @@ def _race_opponent(race: Race, own_command: tuple[Lanes, Lanes], outcome: Outcom
 
 
 def step_box(race: Race, actions: Rows, outcome: Outcome) -> None:
-    _race_opponent(race, from_outputs(_single(race, actions[0]), _single(race, actions[1])), outcome)
+    _race_opponent(race, from_outputs(race, actions), outcome)
 
 
 def step_discrete(race: Race, actions: Rows, outcome: Outcome) -> None:
-    _race_opponent(race, from_number(_single(race, actions[0])), outcome)
+    _race_opponent(race, from_number(race, actions), outcome)
 
 
 def observe_standard(race: Race, observations: Rows) -> None:

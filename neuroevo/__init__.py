@@ -9,7 +9,11 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     # NumPy, Numba and Gymnasium load on first use, so that `neuroevo --help` answers at once.
-    if name == "__all__" or name[:1].isupper() or name in ("compare", "evaluate", "load", "pretrained", "run_success_tests"):
+    if (
+        name == "__all__"
+        or name[:1].isupper()
+        or name in ("compare", "evaluate", "load", "pretrained", "run_success_tests")
+    ):
         api = importlib.import_module("neuroevo.api")
         if name == "__all__" or name in api.__all__:
             return getattr(api, name)

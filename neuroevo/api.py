@@ -9,13 +9,17 @@ from neuroevo.agents.catalogue import (
     ESP,
     NDE,
     NEAT,
+    Coevolution,
     ConstrainedClimber,
     HillClimber,
     InverseClimber,
     MemeticClimber,
+    MemeticPopulation,
+    SharedMask,
     SimultaneousClimber,
     load,
 )
+from neuroevo.agents.shipped import pretrained
 from neuroevo.algorithms.search import Algorithm, Champion, Search
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.function import FitnessFunction
@@ -24,8 +28,35 @@ from neuroevo.experiments.compare import compare
 from neuroevo.networks.layout import Layout, Network, Population
 
 __all__ = [
-    "AGENTS", "CMAES", "ES", "ESP", "NDE", "NEAT", "Agent", "Algorithm", "Champion", "Checkpoint", "ConstrainedClimber", "FitnessFunction",
-    "HillClimber", "InverseClimber", "Layout", "MemeticClimber", "Network", "Population",
-    "ProgressLog", "Search", "SimultaneousClimber", "TensorBoard", "UsageError", "compare", "evaluate", "load",
+    "AGENTS",
+    "CMAES",
+    "ES",
+    "ESP",
+    "NDE",
+    "NEAT",
+    "Agent",
+    "Algorithm",
+    "Champion",
+    "Checkpoint",
+    "Coevolution",
+    "ConstrainedClimber",
+    "FitnessFunction",
+    "HillClimber",
+    "InverseClimber",
+    "Layout",
+    "MemeticClimber",
+    "MemeticPopulation",
+    "Network",
+    "Population",
+    "ProgressLog",
+    "Search",
+    "SharedMask",
+    "SimultaneousClimber",
+    "TensorBoard",
+    "UsageError",
+    "compare",
+    "evaluate",
+    "load",
+    "pretrained",
     "run_success_tests",
 ]

@@ -29,7 +29,7 @@ def whole_number(name: str, value: object, least: int = 1, most: int = 2**62) ->
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number = float(value)
         if number.is_integer() and least <= number <= most:
-            return int(value)  # type: ignore[call-overload, no-any-return]
+            return int(value)  # type: ignore[call-overload]
     limit = f"from {least} to {most:,}" if most < 2**62 else f"of {least} or more"
     raise UsageError(f"{name} must be a whole number {limit}, not {value!r}")
 

@@ -17,9 +17,10 @@ Probability: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 NonNegative: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=10**6)]
-Hidden: TypeAlias = Annotated[int, Meta(ge=0, le=4096)] | Annotated[
-    tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(max_length=16)
-]
+Hidden: TypeAlias = (
+    Annotated[int, Meta(ge=0, le=4096)]
+    | Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(max_length=16)]
+)
 """The width of the one hidden layer, 0 for none, or the width of each."""
 
 

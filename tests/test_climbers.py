@@ -1,11 +1,14 @@
 """The climbers against the paper's pseudo-code and its main result."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from toy_envs import train
 
 import neuroevo
-from neuroevo.algorithms.climbers import Constrained
+from neuroevo.algorithms.climbers import Constrained, Masked
 
 STANDARD, EXTENDED = "SimpleRace-standard-v0", "SimpleRace-extended-v0"
 
@@ -26,10 +29,16 @@ def test_the_race_preset_starts_as_the_paper_does(name, env, connections, on):
     assert (len(state.mask), state.mask.sum(), np.abs(state.weights).sum()) == (connections, on, 0)
 
 
-@pytest.mark.parametrize(("name", "evaluations", "scorings"), [("hill", 1, 2), ("memetic", 50, 102), ("inverse", 50, 102)])
+@pytest.mark.parametrize(
+    ("name", "evaluations", "scorings"),
+    [("hill", 1, 2), ("memetic", 50, 102), ("inverse", 50, 102)],
+)
 def test_a_generation_rescores_the_champion_at_both_levels(name, evaluations, scorings):
     agent = train(neuroevo.AGENTS[name](STANDARD, seed=0), 2)
-    assert (agent.num_evaluations, agent.num_timesteps) == (2 * evaluations, 2 * scorings * 30 * 1000)
+    assert (agent.num_evaluations, agent.num_timesteps) == (
+        2 * evaluations,
+        2 * scorings * 30 * 1000,
+    )
 
 
 def changes(name, **settings):
@@ -54,7 +63,9 @@ def test_the_constrained_climbers_cap():
     assert Constrained(first_stage=50).share_allowed(399) == pytest.approx(0.4)
 
     flat = neuroevo.FitnessFunction(lambda network: 0, inputs=8, outputs=2)
-    agent = neuroevo.ConstrainedClimber(flat, seed=0, bias=False, local_steps=1, flip_probability=0.5)
+    agent = neuroevo.ConstrainedClimber(
+        flat, seed=0, bias=False, local_steps=1, flip_probability=0.5
+    )
     assert [train(agent, 1).state.mask.sum() for _ in range(10)] == [3] * 5 + [6] * 4 + [12]
 
 
@@ -65,3 +76,56 @@ def test_on_extended_inputs_the_hill_climber_fails_and_the_memetic_climber_drive
 
     assert score("hill", 0) < 4
     assert any(score("memetic", seed) > 11 for seed in range(5))  # Some runs learn late, or never.
+
+
+def test_patience_ends_a_local_search_that_sets_no_record():
+    flat = neuroevo.FitnessFunction(lambda network: 0, inputs=2, outputs=1)
+    assert train(neuroevo.MemeticClimber(flat, seed=0, patience=7), 1).num_evaluations == 8
+    rising = neuroevo.FitnessFunction(
+        lambda _, ticks=itertools.count(): next(ticks), inputs=2, outputs=1
+    )
+    patient = neuroevo.MemeticClimber(rising, seed=0, patience=7)
+    assert train(patient, 1).num_evaluations == 50
+
+
+def test_an_adapted_length_of_local_search_is_inherited_only_by_winning():
+    def lengths(function):
+        task = neuroevo.FitnessFunction(function, inputs=2, outputs=1)
+        agent = neuroevo.MemeticClimber(task, seed=0, local_steps=20, adapt_local_steps=True)
+        return set(np.diff([train(agent, 1).num_evaluations for _ in range(30)]))
+
+    assert (
+        len(lengths(lambda _, ticks=itertools.count(): -next(ticks))) == 2
+    )  # One winner, the first.
+    assert len(lengths(lambda network: 0)) > 4
+
+
+@pytest.mark.parametrize("crossover", ["mask_and_weights", "similar_masks"])
+def test_the_memetic_populations_crossovers(crossover):
+    flat = neuroevo.FitnessFunction(lambda network: 0, inputs=1, outputs=1)
+    agent = neuroevo.MemeticPopulation(flat, seed=0, crossover=crossover, crossover_probability=1)
+    layout, search = agent.state.members[0].layout, SimpleNamespace(rng=np.random.default_rng(0))
+    on = (0, 1, layout.size - 1, layout.size)  # Two pairs of similar masks.
+    members = tuple(
+        Masked(layout, np.full(layout.size, i), np.arange(layout.size) < on[i]) for i in range(4)
+    )
+    for child in (agent.algorithm._conceive(members, search) for _ in range(30)):
+        if crossover == "similar_masks":
+            assert set(child.weights) in ({0, 1}, {2, 3})
+        else:
+            [mother] = set(child.weights)
+            assert child.mask.sum() in set(on) - {on[mother]}
+
+
+def test_a_shared_mask_is_shared_and_coevolved_masks_are_not():
+    shared = train(neuroevo.SharedMask("Steer-v0", seed=0, local_generations=2), 10).state.members
+    assert (
+        len({each.mask.tobytes() for each in shared})
+        == 1
+        < len({each.weights.tobytes() for each in shared})
+    )
+    state = train(neuroevo.Coevolution("Steer-v0", seed=0), 10).state
+    assert len({each.mask.tobytes() for each in state.masks.members}) > 1
+    assert all(
+        np.array_equal(each.mask, state.masks.members[0].mask) for each in state.weights.members
+    )

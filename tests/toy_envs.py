@@ -1,6 +1,8 @@
 """Small envs and helpers that the tests share."""
 
 import os
+import pickle
+import random
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +16,9 @@ SMALL = {
     "memetic": {"local_steps": 3},
     "constrained": {"local_steps": 3, "first_stage": 1, "first_share": 0.3},
     "inverse": {"local_steps": 3, "flip_probability": 0.3},
+    "population": {"local_steps": 2, "population": 2, "crossover": "similar_masks"},
+    "sharedmask": {"local_generations": 2, "population": 2},
+    "coevolution": {"population": 2},
     "nde": {"chromosomes": 5, "stagnation_time": 1, "max_species": 2},
     "neat": {"population": 12, "add_node": 0.3, "add_link": 0.5, "stagnation": 2},
     "esp": {"subpopulation": 8, "trials": 1, "stagnation": 1, "hidden": 2},
@@ -36,7 +41,21 @@ def fingerprint(agent):
     """All of a run but its timings."""
     status = agent.status._replace(seconds=0, test_seconds=0)
     scaling = agent.policy.scaling
-    return repr(status), agent.champion.network.weights.tobytes(), scaling and scaling.scale.tobytes()
+    return (
+        repr(status),
+        agent.champion.network.weights.tobytes(),
+        scaling and scaling.scale.tobytes(),
+    )
+
+
+def globals_now():
+    """The global generators' states, and torch's thread count."""
+    import torch
+
+    legacy = np.random.get_state()  # noqa: NPY002
+    return pickle.dumps(
+        (random.getstate(), legacy, torch.get_rng_state().numpy(), torch.get_num_threads())
+    )
 
 
 def play(agent, env, seed, options=None):

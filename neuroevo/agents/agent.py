@@ -84,17 +84,26 @@ class Agent(Learner):
     ) -> None:
         task = self._begin(env, seed, env_args, max_episode_steps)
         is_function = isinstance(task, FitnessFunction)
-        defaults = {**self.algorithm_class.training_defaults, **({"normalise": False} if is_function else {})}
+        defaults = {
+            **self.algorithm_class.training_defaults,
+            **({"normalise": False} if is_function else {}),
+        }
         self._configure(defaults | settings_module.preset(self.name, task.id) | settings, threads)
         self._configure(self.settings | self._left_to_the_task(task), threads)
-        self.interface = Interface(*task.spaces(), task.declared("mirror", None) if self.training.mirror else None)
+        mirror = task.declared("mirror", None) if self.training.mirror else None
+        observed, acted = task.spaces()
+        self.interface = Interface(observed, acted, mirror)
 
         wide = isinstance(task, EnvSource) and takes_wide_seeds(task.env)
         seeds, rng = Seeds.drawn(self._episode_entropy(), wide), np.random.default_rng(self.seed)
         state = self.algorithm.start(TrainingSearch(self.training, self.interface, seeds, rng))
         moments = np.zeros((3, self.interface.inputs * self.training.normalise))
         self._progress = Progress(
-            state=state, rng=dict(rng.bit_generator.state), seeds=seeds, moments=moments, scaling=None
+            state=state,
+            rng=dict(rng.bit_generator.state),
+            seeds=seeds,
+            moments=moments,
+            scaling=None,
         )
         self._task_may_differ = False
 
@@ -104,7 +113,9 @@ class Agent(Learner):
 
     def _configure(self, settings: Mapping[str, Any], threads: int | None) -> None:
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
-        self.algorithm, self.training = settings_module.build(self.settings_classes(), settings, self.name)
+        self.algorithm, self.training = settings_module.build(
+            self.settings_classes(), settings, self.name
+        )
         self.settings = settings_module.as_dict(self.algorithm, self.training)
         self._policy: tuple[Progress, Policy] | None = None
 
@@ -112,15 +123,23 @@ class Agent(Learner):
         """Values for the settings that were left open, once the task is known to suit the rest."""
         training = self.training
         if training.mirror and task.declared("mirror", None) is None:
-            raise UsageError(f"mirror=True needs an env that declares a mirror, and {task.name} does not")
+            raise UsageError(
+                f"mirror=True needs an env that declares a mirror, and {task.name} does not"
+            )
         if training.stop_when_solved and not task.declared("success_tests", ()):
-            raise UsageError(f"stop_when_solved=True needs success tests, and {task.name} declares none")
+            raise UsageError(
+                f"stop_when_solved=True needs success tests, and {task.name} declares none"
+            )
         if training.normalise and isinstance(task, FitnessFunction):
-            raise UsageError("normalise=True needs an env: scale a fitness function's inputs yourself")
+            raise UsageError(
+                "normalise=True needs an env: scale a fitness function's inputs yourself"
+            )
         stops = training.stop_when_solved
         return {
             "episodes": training.episodes or (1 if task.deterministic else NOISY_EPISODES),
-            "stop_when_solved": task.declared("stop_when_solved", False) if stops is None else stops,
+            "stop_when_solved": task.declared("stop_when_solved", False)
+            if stops is None
+            else stops,
         }
 
     @property
@@ -136,7 +155,10 @@ class Agent(Learner):
     @property
     def policy(self) -> Policy:
         if self._policy is None or self._policy[0] is not self._progress:
-            self._policy = self._progress, Policy(self.champion.network, self.interface, self._progress.scaling)
+            self._policy = (
+                self._progress,
+                Policy(self.champion.network, self.interface, self._progress.scaling),
+            )
         return self._policy[1]
 
     @property
@@ -150,7 +172,7 @@ class Agent(Learner):
         return Status(*counts, self.champion.fitness, now.test_timesteps, now.test_seconds)
 
     def spent(self, unit: str) -> float:
-        return getattr(self._progress, unit)  # type: ignore[no-any-return]
+        return getattr(self._progress, unit)
 
     def export(self, path: FilePath) -> None:
         """Write the policy as a Python file that needs only NumPy."""
@@ -162,7 +184,9 @@ class Agent(Learner):
 
     def _prepare(self) -> None:
         now, task = self._progress, self.task
-        search = self._search = TrainingSearch(self.training, self.interface, now.seeds, np.random.default_rng(0))
+        search = self._search = TrainingSearch(
+            self.training, self.interface, now.seeds, np.random.default_rng(0)
+        )
         search.rng.bit_generator.state = now.rng
         search.evaluator = evaluator_for(task, self.interface, self.threads)
         search.deterministic = task.deterministic
@@ -200,7 +224,9 @@ class Agent(Learner):
         search.generation, search.evaluations = before.generation, before.evaluations
         search.timesteps, search.seeds_used = before.timesteps, before.seeds_used
         search.lasting_fitness, search.moments = before.lasting_fitness, None
-        search.scaling = scaling_from(before.moments, self._continuous) if self.training.normalise else None
+        search.scaling = (
+            scaling_from(before.moments, self._continuous) if self.training.normalise else None
+        )
         state = self.algorithm.advance(before.state, search)
         return Progress(
             state=state,
@@ -226,7 +252,11 @@ class Agent(Learner):
         started, nominee = working_time(), self.algorithm.nominee(now.state)
         if nominee.fitness < now.lasting_fitness:
             return now
-        scaling = b"" if now.scaling is None else now.scaling.shift.tobytes() + now.scaling.scale.tobytes()
+        scaling = (
+            b""
+            if now.scaling is None
+            else now.scaling.shift.tobytes() + now.scaling.scale.tobytes()
+        )
         digest = hashlib.sha256(nominee.network.weights.tobytes() + scaling).hexdigest()
         if digest == now.tested:
             return now

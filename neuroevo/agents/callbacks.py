@@ -16,7 +16,9 @@ class Checkpoint:
 
     def __init__(self, path: FilePath, every_seconds: float = 30.0) -> None:
         if not every_seconds >= 0:
-            raise UsageError(f"the seconds between checkpoints must be 0 or more, not {every_seconds}")
+            raise UsageError(
+                f"the seconds between checkpoints must be 0 or more, not {every_seconds}"
+            )
         self.path, self.every_seconds = path, every_seconds
 
     @contextlib.contextmanager
@@ -67,7 +69,9 @@ class ProgressLog:
             if not header.endswith(b"\n"):
                 return 0
             if header.rstrip() != ",".join(Status._fields).encode():
-                raise UsageError(f"{self.path} is not a progress log as this wrote it; move it away")
+                raise UsageError(
+                    f"{self.path} is not a progress log as this wrote it; move it away"
+                )
 
             def is_kept(row: bytes) -> bool:
                 first = row.partition(b",")[0]

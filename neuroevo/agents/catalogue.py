@@ -6,7 +6,7 @@ from typing import Any
 from neuroevo.agents.agent import Agent
 from neuroevo.agents.files import read_saved
 from neuroevo.agents.learner import FilePath, Learner
-from neuroevo.algorithms import climbers, cmaes, es, esp, nde, neat
+from neuroevo.algorithms import climbers, cmaes, es, esp, memetic_populations, nde, neat
 from neuroevo.errors import import_extra, unknown
 from neuroevo.evaluation.envs import EnvLike
 from neuroevo.evaluation.function import FitnessFunction
@@ -40,6 +40,24 @@ class InverseClimber(Agent):
     """Mutates the weights, and searches topologies before judging them."""
 
     name, algorithm_class = "inverse", climbers.Inverse
+
+
+class MemeticPopulation(Agent):
+    """A population of memetic climbers, with crossover."""
+
+    name, algorithm_class = "population", memetic_populations.MemeticPopulation
+
+
+class SharedMask(Agent):
+    """One evolving mask for a population of weights."""
+
+    name, algorithm_class = "sharedmask", memetic_populations.SharedMask
+
+
+class Coevolution(Agent):
+    """Masks and weights that evolve in two cooperating populations."""
+
+    name, algorithm_class = "coevolution", memetic_populations.Coevolution
 
 
 class NDE(Agent):
@@ -85,10 +103,12 @@ def agent_class(name: str) -> type[Learner]:
     if name not in BASELINES:
         raise unknown("agent", name, [*AGENTS, *BASELINES])
     import_extra("sb3_contrib", "sb3")
-    return importlib.import_module("neuroevo.baselines.catalogue").CLASSES[name]  # type: ignore[no-any-return]
+    return importlib.import_module("neuroevo.baselines.catalogue").CLASSES[name]
 
 
-def load(path: FilePath, env: EnvLike | FitnessFunction | None = None, *, threads: int | None = None) -> Any:
+def load(
+    path: FilePath, env: EnvLike | FitnessFunction | None = None, *, threads: int | None = None
+) -> Any:
     """Open a saved agent. It can `predict` at once, and an evolved one can go on learning.
 
     Args:

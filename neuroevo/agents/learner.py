@@ -78,7 +78,9 @@ class Learner(ABC):
     def _episode_entropy(self) -> np.random.SeedSequence:
         """Runs that differ in seed, agent or settings train on different episodes."""
         identity = json.dumps([self.name, self.interface.inputs, self.settings], sort_keys=True)
-        return np.random.SeedSequence([self.seed, int.from_bytes(hashlib.sha256(identity.encode()).digest())])
+        return np.random.SeedSequence(
+            [self.seed, int.from_bytes(hashlib.sha256(identity.encode()).digest())]
+        )
 
     @property
     @abstractmethod
@@ -105,13 +107,17 @@ class Learner(ABC):
         return False
 
     def spent(self, unit: Unit) -> float:
-        return getattr(self.status, unit)  # type: ignore[no-any-return]
+        return getattr(self.status, unit)
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
     ) -> tuple[Any, Any]:
         """The action and the next memory, for one observation or a batch, as in Stable-Baselines3."""
-        return self.policy.predict(observation, state, episode_start, deterministic)  # type: ignore[no-any-return]
+        return self.policy.predict(observation, state, episode_start, deterministic)
 
     predict.defers_to_policy = True  # type: ignore[attr-defined]
 
@@ -142,7 +148,9 @@ class Learner(ABC):
         if self.goal is not None and self.goal.unit == more.unit:
             done = min(done, self.goal.amount)  # The last generation's overshoot is not added on.
         total = Budget(more.unit, done + more.amount)
-        return self.learn_until(total, callback, target_return=target_return, progress_bar=progress_bar)
+        return self.learn_until(
+            total, callback, target_return=target_return, progress_bar=progress_bar
+        )
 
     def learn_until(
         self,
@@ -157,7 +165,9 @@ class Learner(ABC):
             raise UsageError(f"target_return must be a finite number, not {target_return}")
         self.check_can_learn(total)
         callbacks = [callback] if callable(callback) else list(callback or ())
-        if progress_bar or (progress_bar is None and sys.stderr is not None and sys.stderr.isatty()):
+        if progress_bar or (
+            progress_bar is None and sys.stderr is not None and sys.stderr.isatty()
+        ):
             from neuroevo.agents.progress_bar import ProgressBar  # rich is slow to import.
 
             callbacks.append(ProgressBar())
@@ -179,7 +189,13 @@ class Learner(ABC):
 
         self._prepare()
         self.goal = total
-        self.stopped_by = "solved" if self.solved else "budget" if self.spent(total.unit) >= total.amount else None
+        self.stopped_by = (
+            "solved"
+            if self.solved
+            else "budget"
+            if self.spent(total.unit) >= total.amount
+            else None
+        )
         with contextlib.ExitStack() as sessions:
             for each in callbacks:
                 if hasattr(each, "session"):
@@ -219,7 +235,9 @@ class Learner(ABC):
         write_saved(path, saved)
 
     @classmethod
-    def load(cls, path: FilePath, env: EnvLike | FitnessFunction | None = None, **options: Any) -> Self:
+    def load(
+        cls, path: FilePath, env: EnvLike | FitnessFunction | None = None, **options: Any
+    ) -> Self:
         """Open a file that this class saved. See `neuroevo.load`."""
         saved = read_saved(path)
         if saved.agent != cls.name:
@@ -227,7 +245,9 @@ class Learner(ABC):
         return cls.from_saved(saved, env, **options)
 
     @classmethod
-    def from_saved(cls, saved: Saved, env: EnvLike | Task | None = None, *, threads: int | None = None) -> Self:
+    def from_saved(
+        cls, saved: Saved, env: EnvLike | Task | None = None, *, threads: int | None = None
+    ) -> Self:
         agent = cls.__new__(cls)
         agent.seed, agent.goal, agent._recipe = saved.seed, saved.goal, saved.env
         agent.interface = saved.interface()

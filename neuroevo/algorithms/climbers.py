@@ -4,6 +4,7 @@ The paper's pseudo-code never re-evaluates the champion, and its text does so ev
 This follows the text, at both levels of the search.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,15 +17,23 @@ from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Search, wi
 from neuroevo.networks.layout import Layout, Network, Population, Weights
 from neuroevo.settings import Count, Hidden, Positive, Probability
 
+_ADAPTATION = 1.3
+_LONGEST = 8
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Masked:
-    """A network whose connections can be switched off. They keep, and mutate, their weights."""
+    """A network whose connections can be switched off. They keep, and mutate, their weights.
+
+    Attributes:
+        local_steps: The length of the local search that found it, if one did.
+    """
 
     layout: Layout
     weights: Weights
     mask: NDArray[np.bool_]
     fitness: float = UNSCORED
+    local_steps: float | None = None
 
     @property
     def champion(self) -> Champion:
@@ -34,7 +43,7 @@ class Masked:
         return Population(self.layout, (self.weights * self.mask)[None])
 
     def scored(self, fitness: float) -> "Masked":
-        return Masked(self.layout, self.weights, self.mask, float(fitness))
+        return Masked(self.layout, self.weights, self.mask, float(fitness), self.local_steps)
 
 
 Mutation: TypeAlias = Callable[[Masked, Search], Masked]
@@ -68,11 +77,25 @@ class Hill(Algorithm):
         noise = search.rng.standard_normal(len(parent.weights), np.float32)
         return Masked(parent.layout, parent.weights + self.sigma * noise, parent.mask)
 
-    def climb(self, champion: Masked, mutate: Mutation, search: Search, steps: int = 1) -> Masked:
+    def climb(
+        self,
+        champion: Masked,
+        mutate: Mutation,
+        search: Search,
+        steps: int = 1,
+        patience: int | None = None,
+    ) -> Masked:
+        """Take `steps` steps, or stop early after `patience` in a row that set no record."""
+        record, waited = -math.inf, 0
         for _ in range(steps):
             contender = mutate(champion, search)
             contender = contender.scored(search.evaluate(contender.population())[0])
             champion = self.fitter(contender, champion, search)
+            record, waited = (
+                (champion.fitness, 0) if champion.fitness > record else (record, waited + 1)
+            )
+            if waited == patience:
+                break
         return champion
 
     def fitter(self, contender: Masked, champion: Masked, search: Search) -> Masked:
@@ -82,7 +105,9 @@ class Hill(Algorithm):
 
 
 def rescored(network: Masked, search: Search, *, fresh: bool) -> Masked:
-    return network.scored(search.rescore(network.population(), np.array([network.fitness]), fresh=fresh)[0])
+    return network.scored(
+        search.rescore(network.population(), np.array([network.fitness]), fresh=fresh)[0]
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,14 +137,30 @@ class Memetic(Simultaneous):
 
     Attributes:
         local_steps: The paper's m: steps of local search after each global mutation.
+        patience: End a local search early, after this many steps without a better fitness.
+        adapt_local_steps: Let m evolve from `local_steps`: each contender tries a longer or shorter
+            search, and hands its length on if it wins.
     """
 
     local_steps: Count = 50
+    patience: Count | None = None
+    adapt_local_steps: bool = False
 
     def advance(self, state: Masked, search: Search) -> Masked:
+        steps = self._local_steps(state, search)
         contender = self.mutate_globally(state, search)
-        contender = self.climb(contender, self.mutate_locally, search, self.local_steps)
+        contender = self.climb(contender, self.mutate_locally, search, round(steps), self.patience)
+        contender = dataclasses.replace(contender, local_steps=steps)
         return self.fitter(rescored(contender, search, fresh=True), state, search)
+
+    def _local_steps(self, parent: Masked, search: Search) -> float:
+        if not self.adapt_local_steps:
+            return self.local_steps
+        change = _ADAPTATION if search.rng.random() < 0.5 else 1 / _ADAPTATION
+        # Longer searches win more often whatever they cost, so they need a ceiling.
+        return min(
+            max((parent.local_steps or self.local_steps) * change, 1), _LONGEST * self.local_steps
+        )
 
     def mutate_globally(self, parent: Masked, search: Search) -> Masked:
         return self.mutate_topology(parent, search)

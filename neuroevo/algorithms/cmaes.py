@@ -16,13 +16,22 @@ from msgspec import Meta
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, Algorithm, Champion, Search, best_of, wiring
+from neuroevo.algorithms.search import (
+    MAX_POPULATION_WEIGHTS,
+    Algorithm,
+    Champion,
+    Search,
+    best_of,
+    wiring,
+)
 from neuroevo.networks.layout import Network, Population
 from neuroevo.settings import Count, Hidden, Positive
 
 Array = NDArray[np.float64]
 
-MAX_WEIGHTS = 2000  # The covariance matrix has their square, and its decomposition costs their cube.
+MAX_WEIGHTS = (
+    2000  # The covariance matrix has their square, and its decomposition costs their cube.
+)
 MAX_DOUBLINGS = 6
 _SPREAD_LIMITS = (1e-7, 1e4)  # Below, float32 weights are all alike; above, neurons all saturate.
 _MAX_AXIS_RATIO = 1e7
@@ -84,7 +93,9 @@ class Distribution:
         w, mu, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, expected_norm = constants(n, len(z))
         y_w = w[:mu] @ y[:mu]  # (41)
         whitened = self.B @ (w[:mu] @ z[:mu])
-        p_sigma = (1 - c_sigma) * self.p_sigma + math.sqrt(c_sigma * (2 - c_sigma) * mu_eff) * whitened  # (43)
+        p_sigma = (1 - c_sigma) * self.p_sigma + math.sqrt(
+            c_sigma * (2 - c_sigma) * mu_eff
+        ) * whitened  # (43)
         length = math.sqrt(p_sigma @ p_sigma) / expected_norm
         sigma = self.sigma * math.exp(min(1, c_sigma / d_sigma * (length - 1)))  # (44)
 
@@ -139,7 +150,12 @@ class CMAES(Algorithm):
     patience: Count | None = None
 
     def start(self, search: Search) -> State:
-        layout = search.layout(self.hidden, wiring(self.recurrent), copies=self.population or 1, max_weights=MAX_WEIGHTS)
+        layout = search.layout(
+            self.hidden,
+            wiring(self.recurrent),
+            copies=self.population or 1,
+            max_weights=MAX_WEIGHTS,
+        )
         nobody = Champion(Network(layout, np.zeros(layout.size, np.float32)))
         return State(Distribution.around(np.zeros(layout.size), self.sigma), nobody, nobody)
 
@@ -163,7 +179,9 @@ class CMAES(Algorithm):
         median = float(fitness[order[size // 2]])
         stagnation = 0 if median > state.record else state.stagnation + 1
         if stagnation >= (self.patience or 120 + 30 * n / size) or after.is_degenerate:
-            return State(Distribution.around(np.zeros(n), self.sigma), champion, leader, state.restarts + 1)
+            return State(
+                Distribution.around(np.zeros(n), self.sigma), champion, leader, state.restarts + 1
+            )
         return State(after, champion, leader, state.restarts, max(median, state.record), stagnation)
 
     def nominee(self, state: State) -> Champion:

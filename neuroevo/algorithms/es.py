@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Meta
 
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, random_weights, wiring
-from neuroevo.networks.layout import Network, Population, Weights
+from neuroevo.errors import UsageError
+from neuroevo.networks.layout import BIAS, Network, Population, Weights
 from neuroevo.settings import Count, Hidden, NonNegative, Positive, Probability
 
 _MOMENTUM_DECAY, _SQUARES_DECAY, _EPSILON = 0.9, 0.999, 1e-8
@@ -26,6 +27,7 @@ class ES(Algorithm):
     """Climbs the gradient that mirrored perturbations of one network reveal.
 
     Attributes:
+        output_biases: Those that the outputs start with, to begin the search from one behaviour.
         pairs: Each is the centre plus and minus one perturbation, on episodes of the pair's own.
         sigma: The perturbations' standard deviation.
         weight_decay: The share of each weight that is lost per unit of learning rate.
@@ -38,6 +40,7 @@ class ES(Algorithm):
     hidden: Hidden = 16
     recurrent: bool = False
     activation: Literal["tanh", "relu"] = "tanh"
+    output_biases: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] | None = None
     pairs: Count = 16
     sigma: Positive = 0.1
     learning_rate: Positive = 0.03
@@ -47,8 +50,17 @@ class ES(Algorithm):
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
     def start(self, search: Search) -> State:
-        layout = search.layout(self.hidden, wiring(self.recurrent), activation=self.activation, copies=2 * self.pairs)
-        centre, zeros = Network(layout, random_weights(layout, search.rng)), np.zeros(layout.size, np.float32)
+        layout = search.layout(
+            self.hidden, wiring(self.recurrent), activation=self.activation, copies=2 * self.pairs
+        )
+        weights, zeros = random_weights(layout, search.rng), np.zeros(layout.size, np.float32)
+        if self.output_biases is not None:
+            if not search.bias or len(self.output_biases) != layout.outputs:
+                raise UsageError(f"output_biases needs bias=True, and {layout.outputs} numbers")
+            weights[np.flatnonzero(layout.connections[0] == BIAS)[-layout.outputs :]] = (
+                self.output_biases
+            )
+        centre = Network(layout, weights)
         return State(centre, zeros, zeros, Champion(centre))
 
     def advance(self, state: State, search: Search) -> State:
@@ -59,13 +71,19 @@ class ES(Algorithm):
 
         noise = search.rng.standard_normal((self.pairs, layout.size), np.float32)
         candidates = centre + noise[:, None] * np.array([[sigma], [-sigma]], np.float32)
-        fitness = search.evaluate(Population(layout, candidates.reshape(-1, layout.size)), in_pairs=True)
+        fitness = search.evaluate(
+            Population(layout, candidates.reshape(-1, layout.size)), in_pairs=True
+        )
         noise *= _advantages(fitness[0::2] - fitness[1::2])[:, None]
         gradient = np.add.reduce(noise) / self.pairs  # Not BLAS, whose rounding depends on the CPU.
 
         momentum = _MOMENTUM_DECAY * state.momentum + (1 - _MOMENTUM_DECAY) * gradient
         squares = _SQUARES_DECAY * state.squares + (1 - _SQUARES_DECAY) * gradient**2
-        ascent = momentum / (1 - _MOMENTUM_DECAY**step) / (np.sqrt(squares / (1 - _SQUARES_DECAY**step)) + _EPSILON)
+        ascent = (
+            momentum
+            / (1 - _MOMENTUM_DECAY**step)
+            / (np.sqrt(squares / (1 - _SQUARES_DECAY**step)) + _EPSILON)
+        )
         if not fitness.max() > fitness.min():  # A plateau has no gradient: try elsewhere on it.
             moved = Network(layout, candidates[0, 0].copy())
         else:

@@ -1,8 +1,7 @@
 """Enforced SubPopulations (Gomez and Miikkulainen, 1999; Gomez, 2003).
 
-Each neuron is evolved in a subpopulation of its own. In a fully recurrent network the outputs are
-such neurons too, and a member's genes are the weights into its neuron. In a layered network they are
-the weights into a hidden neuron, and those from it to the outputs.
+Each hidden neuron is evolved in a subpopulation of its own. A member's genes are the weights into
+that neuron and those from it to the outputs.
 """
 
 import dataclasses
@@ -15,8 +14,26 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from neuroevo.algorithms.search import UNSCORED, WEIGHT_LIMIT, Algorithm, Champion, Fitness, Search, best_of
-from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, Wiring, alone, positions_within
+from neuroevo.algorithms.search import (
+    UNSCORED,
+    WEIGHT_LIMIT,
+    Algorithm,
+    Champion,
+    Fitness,
+    Search,
+    best_of,
+    logistic,
+    wiring,
+)
+from neuroevo.networks.layout import (
+    BIAS,
+    Layout,
+    Network,
+    Population,
+    Weights,
+    alone,
+    positions_within,
+)
 from neuroevo.settings import Count, Positive, Probability
 
 
@@ -26,7 +43,8 @@ class State:
     members: Shape (members, weights). Row i holds member i of every subpopulation, each in the
         columns that `owners` gives to its neuron.
     best: The best network with the present number of neurons. Bursts start from it.
-    stagnation, bursts: Generations, and bursts, since `best` last improved.
+    record, stagnation, bursts: The fitness of `best` when it last improved by more than the
+        tolerance, and the generations and bursts since.
     leader: The last generation's best.
     """
 
@@ -34,6 +52,7 @@ class State:
     best: Champion
     champion: Champion
     leader: Champion
+    record: float = UNSCORED
     stagnation: int = 0
     bursts: int = 0
 
@@ -49,7 +68,9 @@ class ESP(Algorithm):
         mutation_probability, mutation_scale: A child's chance of Cauchy noise on one weight, and
             that noise's scale, which bursts use too.
         stagnation: Generations without a better network before a burst.
+        tolerance: A gain of less than this share of the fitness does not count as better.
         lesion_threshold: A neuron is removed if this share of the fitness remains without it.
+        centred, slope: Of the logistic function, as for NEAT.
         weight_range: New weights are uniform within this of zero.
     """
 
@@ -60,13 +81,17 @@ class ESP(Algorithm):
     mutation_probability: Probability = 0.4
     mutation_scale: Positive = 0.3
     stagnation: Count = 20
+    tolerance: Probability = 0.2
     lesion_threshold: Probability = 0.8
     weight_range: Positive = 6.0
+    centred: bool = False
     slope: Positive = 1.0
     max_neurons: Annotated[int, Meta(ge=1, le=4096)] = 32
 
     def start(self, search: Search) -> State:
-        self._layout(max(self.hidden, self.max_neurons), search)  # Refuses now what would be too large later.
+        self._layout(
+            max(self.hidden, self.max_neurons), search
+        )  # Refuses now what would be too large later.
         layout = self._layout(self.hidden, search)
         members = self._random(layout, search)
         first = Champion(Network(layout, members[0]))
@@ -85,22 +110,32 @@ class ESP(Algorithm):
         fitness = search.evaluate(population)
         totals = np.array([np.bincount(team, fitness) for team in teams])
         ranking = np.argsort(-totals, axis=1, kind="stable")
-        members = self._recombined(members[ranking.T[:, owner], np.arange(layout.size)], layout, search)
+        members = self._recombined(
+            members[ranking.T[:, owner], np.arange(layout.size)], layout, search
+        )
 
         leader = best_of(population, fitness)
         champion = search.defend(state.champion, leader)
         best = Champion(state.best.network, _rescored(state.best, search))
-        if not best.fitness >= leader.fitness:
-            return State(members, leader, champion, leader)
-        return State(members, best, champion, leader, state.stagnation + 1, state.bursts)
+        best = best if best.fitness >= leader.fitness else leader
+        if not best.fitness <= state.record + self.tolerance * abs(state.record):
+            return State(members, best, champion, leader, best.fitness)
+        return State(
+            members, best, champion, leader, state.record, state.stagnation + 1, state.bursts
+        )
 
     def nominee(self, state: State) -> Champion:
         return state.leader
 
     def _layout(self, neurons: int, search: Search) -> Layout:
         copies = self.subpopulation * self.trials
-        wiring: Wiring = "graph" if self.recurrent else "layered"
-        return search.layout(neurons, wiring, activation="logistic", slope=self.slope, copies=copies)
+        return search.layout(
+            neurons,
+            wiring(self.recurrent),
+            activation=logistic(self.centred),
+            slope=self.slope,
+            copies=copies,
+        )
 
     def _random(self, layout: Layout, search: Search) -> Weights:
         shape = (self.subpopulation, layout.size)
@@ -115,7 +150,9 @@ class ESP(Algorithm):
         mates = rng.integers(np.where(rank, rank, parents), size=(parents, len(genes)))
         own, other = ranked[:parents], ranked[mates[:, owner], np.arange(layout.size)]
         before_cut = place < rng.integers(genes, size=mates.shape)[:, owner]
-        children = np.concatenate([np.where(before_cut, own, other), np.where(before_cut, other, own)])
+        children = np.concatenate(
+            [np.where(before_cut, own, other), np.where(before_cut, other, own)]
+        )
 
         shape = (len(children), len(genes))
         noise = self._noise(shape, search) * (rng.random(shape) < self.mutation_probability)
@@ -125,11 +162,15 @@ class ESP(Algorithm):
     def _noise(self, shape: tuple[int, ...], search: Search) -> Weights:
         """Cauchy noise, cut off at 10 as in the published code."""
         reach = math.atan(10 / self.mutation_scale)
-        return (self.mutation_scale * _tan(search.rng.uniform(-reach, reach, shape))).astype(np.float32)
+        return (self.mutation_scale * _tan(search.rng.uniform(-reach, reach, shape))).astype(
+            np.float32
+        )
 
     def _burst(self, state: State, search: Search) -> State:
         """Refill every subpopulation with perturbed copies of the best network's neuron."""
-        members = (state.best.network.weights + self._noise(state.members.shape, search)).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT)
+        members = (state.best.network.weights + self._noise(state.members.shape, search)).clip(
+            -WEIGHT_LIMIT, WEIGHT_LIMIT
+        )
         return dataclasses.replace(state, members=members, stagnation=0, bursts=state.bursts + 1)
 
     def _resized(self, state: State, search: Search) -> State:
@@ -148,16 +189,27 @@ class ESP(Algorithm):
         elif neurons < self.max_neurons:
             smaller, layout = layout, self._layout(neurons + 1, search)
             members = self._random(layout, search)
-            members[:, owners(layout) != neurons] = 0  # The old neurons do not listen to the new one yet.
+            members[:, owners(layout) != neurons] = (
+                0  # The old neurons do not listen to the new one yet.
+            )
             members[:, positions_within(smaller, layout)] = state.members
         else:
             return self._burst(state, search)
-        return State(members, Champion(Network(layout, members[0].copy()), UNSCORED), state.champion, state.leader)
+        return State(
+            members,
+            Champion(Network(layout, members[0].copy()), UNSCORED),
+            state.champion,
+            state.leader,
+        )
 
 
 def _rescored(best: Champion, search: Search) -> float:
     known: Fitness = np.array([best.fitness])
-    return best.fitness if math.isnan(best.fitness) else float(search.rescore(alone(best.network), known)[0])
+    return (
+        best.fitness
+        if math.isnan(best.fitness)
+        else float(search.rescore(alone(best.network), known)[0])
+    )
 
 
 _tan = np.vectorize(math.tan, otypes=[np.float64])  # NumPy's own rounds differently on some CPUs.
@@ -165,17 +217,20 @@ _tan = np.vectorize(math.tan, otypes=[np.float64])  # NumPy's own rounds differe
 
 @functools.lru_cache(maxsize=64)
 def owners(layout: Layout) -> NDArray[np.intp]:
-    """The neuron whose genes each weight is among. In a layered network, the first has the outputs' biases."""
+    """The hidden neuron whose genes each weight is among. The first also has the outputs' biases."""
     sources, targets = layout.connections
-    if layout.wiring == "graph":
-        return targets - layout.inputs
     is_hidden = targets < layout.nodes - layout.outputs
-    return np.where(is_hidden, targets, np.where(sources == BIAS, layout.inputs, sources)) - layout.inputs
+    return (
+        np.where(is_hidden, targets, np.where(sources == BIAS, layout.inputs, sources))
+        - layout.inputs
+    )
 
 
 @functools.lru_cache(maxsize=64)
 def _places(layout: Layout) -> NDArray[np.intp]:
     """Each weight's position among its owner's genes."""
     owner, places = owners(layout), np.empty(layout.size, np.intp)
-    places[np.argsort(owner, kind="stable")] = np.concatenate([np.arange(count) for count in np.bincount(owner)])
+    places[np.argsort(owner, kind="stable")] = np.concatenate(
+        [np.arange(count) for count in np.bincount(owner)]
+    )
     return places

@@ -2,44 +2,37 @@
 
 The paper gives the algorithm's structure and nothing else. The network, the operators and every
 value here are assumed. A chromosome is a connection mask with its weights, and a species is a
-number of neurons. The first has only the outputs: for one action, one neuron. Species do not interact within a generation, so each of its two phases,
-DE and then the GA, scores all species in one call.
+number of neurons. The first has only the outputs: for one action, one neuron. Species do not
+interact within a generation, so each of its two phases, DE and then the GA, scores all species in
+one call.
 """
 
 import dataclasses
+import itertools
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from neuroevo.algorithms.nde_operators import HALVINGS, breed, differential_trials
-from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Fitness, Search, free_wiring
-from neuroevo.networks.layout import Layout, Network, Population, Weights, positions_within
+from neuroevo.algorithms.nde_species import Ecosystem, Species, assembled
+from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Search, free_wiring
+from neuroevo.networks.layout import Layout, positions_within
 from neuroevo.settings import Count, NonNegative, Positive, Probability
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Every species, in the layout of the largest. The arrays' first axes are species, chromosome.
-
-    Attributes:
-        neurons: Each species' number of hidden neurons, in rising order.
-        usable: Shape (species, weights): the connections that a species has the neurons for.
-        record, last_improvement: The best fitness so far, and the generations since.
-        leader: The best network that this generation made.
+    """Attributes:
+    record, last_improvement: The best fitness so far, and the generations since.
+    nominee: The best new child of one species. They take turns, since the fittest may never pass the tests.
     """
 
-    layout: Layout
-    neurons: tuple[int, ...]
-    usable: NDArray[np.bool_]
-    weights: Weights
-    masks: NDArray[np.bool_]
-    fitness: Fitness
+    species: Ecosystem
     champion: Champion
-    leader: Champion
+    nominee: Champion
     record: float = -math.inf
     last_improvement: int = 0
 
@@ -53,6 +46,7 @@ class NDE(Algorithm):
         max_species, stagnation_time: Its maxSpecies and stagnationTime.
         mutation_probability: Its mp: the chance that a child has one connection switched.
         species_probability: Its sm: the chance, per species and generation, of a new species.
+        fresh_start: The chance that a new species is random, and not bred from the best network.
         differential_weight, crossover_rate: DE/rand/1/bin's F and CR.
         overshoot: How far beyond either parent a child's weights may lie, in parent distances.
         weight_range: New weights are uniform within this of zero.
@@ -62,9 +56,10 @@ class NDE(Algorithm):
     recurrent: bool = False
     chromosomes: Annotated[int, Meta(ge=4, le=10**5)] = 32
     max_species: Annotated[int, Meta(ge=1, le=100)] = 3
-    stagnation_time: Count = 20
-    mutation_probability: Probability = 0.1
+    stagnation_time: Count = 15
+    mutation_probability: Probability = 0.05
     species_probability: Probability = 0.01
+    fresh_start: Probability = 0.8
     differential_weight: Positive = 0.9
     crossover_rate: Probability = 0.9
     overshoot: NonNegative = 0.6
@@ -73,115 +68,131 @@ class NDE(Algorithm):
 
     def start(self, search: Search) -> State:
         self._layout(self.max_neurons, search)  # Refuses now what would be too large later.
-        layout = self._layout(0, search)
-        weights = self._random((1, self.chromosomes, layout.size), search)
-        masks, fitness = np.ones(weights.shape, np.bool_), np.full(weights.shape[:2], UNSCORED)
-        first = Champion(Network(layout, weights[0, 0]))
-        return State(layout, (0,), masks[:, 0], weights, masks, fitness, first, first)
+        first = self._random_species(0, search)
+        return State(assembled([first]), first.best(), first.best())
 
     def advance(self, state: State, search: Search) -> State:
-        while len(state.neurons) > self.max_species:
-            state = self._without_worst_species(state, search)
-        if state.last_improvement > self.stagnation_time:
-            state = dataclasses.replace(self._with_new_species(state, search), last_improvement=0)
-        layout, masks, fitness = state.layout, state.masks, _scored(state, search)
+        species, waited = state.species, state.last_improvement
+        while len(species) > self.max_species:
+            species = self._without_worst(species, search)
+        if waited > self.stagnation_time:
+            species, waited = self._with_new_species(species, search), 0
 
-        # DE on the weights. A trial takes its target's place if it is no worse.
-        trials = differential_trials(state.weights, self.differential_weight, self.crossover_rate, search.draw_seed())
-        trial_fitness = search.evaluate(_networks(layout, trials, masks)).reshape(fitness.shape)
-        fitness = search.rescore(_networks(layout, state.weights, masks), fitness.ravel()).reshape(fitness.shape)
-        weights = np.where((trial_fitness >= fitness)[..., None], trials, state.weights)
-        leader = self._best(state, trials, masks, trial_fitness, search)
+        species = self._evolve_topology(self._evolve_weights(species, search), search)
+        fittest, in_turn = (
+            int(species.fitness.max(axis=1).argmax()),
+            search.generation % len(species),
+        )
+        leader = species.best_of(fittest)
+        nominee = species.best_of(in_turn, first=1)
+        waited = 0 if leader.fitness > state.record else waited + 1
 
-        # The GA on the topology. Each species' best comes first in its next generation, unchanged.
-        fitness = np.maximum(fitness, trial_fitness)
-        weights, masks = breed(weights, masks, state.usable, fitness, self.mutation_probability, self.weight_range, self.overshoot, search.draw_seed())
-        children = search.evaluate(_networks(layout, weights[:, 1:], masks[:, 1:])).reshape(len(fitness), -1)
-        if children.max() > leader.fitness:
-            leader = self._best(state, weights[:, 1:], masks[:, 1:], children, search)
-        fitness = np.concatenate([fitness.max(axis=1, keepdims=True), children], axis=1)
-
+        for _ in range(search.rng.binomial(len(species), self.species_probability)):
+            species = self._with_new_species(species, search)
         champion = search.defend(state.champion, leader)
-        waited = 0 if leader.fitness > state.record else state.last_improvement + 1
-        record = max(leader.fitness, state.record)
-        state = State(layout, state.neurons, state.usable, weights, masks, fitness, champion, leader, record, waited)
-        for _ in range(search.rng.binomial(len(state.neurons), self.species_probability)):
-            state = self._with_new_species(state, search)
-        return state
+        return State(species, champion, nominee, max(leader.fitness, state.record), waited)
 
     def nominee(self, state: State) -> Champion:
-        return state.leader
+        return state.nominee
+
+    def _evolve_weights(self, species: Ecosystem, search: Search) -> Ecosystem:
+        """DE: a trial takes its target's place if it is no worse."""
+        species = species.scored(search)
+        trials = differential_trials(
+            species.weights, self.differential_weight, self.crossover_rate, search.draw_seed()
+        )
+        shape, networks = species.fitness.shape, species.networks
+        challenge = search.evaluate(networks(trials, species.masks)).reshape(shape)
+        defence = search.rescore(
+            networks(species.weights, species.masks), species.fitness.ravel()
+        ).reshape(shape)
+        weights = np.where((challenge >= defence)[..., None], trials, species.weights)
+        return species.with_chromosomes(weights, species.masks, np.maximum(challenge, defence))
+
+    def _evolve_topology(self, species: Ecosystem, search: Search) -> Ecosystem:
+        """The GA: each species keeps its best, and replaces the rest with children."""
+        rates = (self.mutation_probability, self.weight_range, self.overshoot)
+        weights, masks = breed(
+            species.weights,
+            species.masks,
+            species.usable,
+            species.fitness,
+            *rates,
+            search.draw_seed(),
+        )
+        fitness = np.empty_like(species.fitness)
+        fitness[:, 0] = species.fitness.max(axis=1)
+        fitness[:, 1:] = search.evaluate(species.networks(weights[:, 1:], masks[:, 1:])).reshape(
+            len(species), -1
+        )
+        return species.with_chromosomes(weights, masks, fitness)
+
+    def _without_worst(self, species: Ecosystem, search: Search) -> Ecosystem:
+        """Remove the species whose best is worst; of equals, the largest.
+
+        One that has not yet had `stagnation_time` generations is spared, if another but the best has.
+        """
+        ranked = sorted(species.scored(search).split(), key=lambda each: -each.fitness.max())
+        mature = [
+            each for each in ranked[1:] if search.generation - each.born >= self.stagnation_time
+        ]
+        ranked.remove((mature or ranked)[-1])
+        return assembled(ranked)
+
+    def _with_new_species(self, species: Ecosystem, search: Search) -> Ecosystem:
+        """Add a species with an extra neuron: the first free count above that of where it starts.
+
+        It starts from the best network, or afresh from the first network's size.
+        """
+        living, is_fresh = species.split(), search.rng.random() < self.fresh_start
+        parent = max(living, key=lambda each: np.nan_to_num(each.fitness, nan=-math.inf).max())
+        taken = {each.neurons for each in living}
+        least = 1 if is_fresh else parent.neurons + 1
+        neurons = next(count for count in itertools.count(least) if count not in taken)
+        if neurons > self.max_neurons:
+            return species
+        newcomer = self._random_species(neurons, search)
+        return assembled([*living, newcomer if is_fresh else _scattered_around(parent, newcomer)])
+
+    def _random_species(self, neurons: int, search: Search) -> Species:
+        """In half of it the hidden neurons feed nothing, so that simple networks get their chance."""
+        layout = self._layout(neurons, search)
+        weights = search.rng.uniform(
+            -self.weight_range, self.weight_range, (self.chromosomes, layout.size)
+        )
+        masks, sources = np.ones(weights.shape, np.bool_), layout.connections[0]
+        masks[::2, (sources >= layout.inputs) & (sources < layout.inputs + neurons)] = False
+        return Species(
+            layout,
+            search.generation,
+            weights.astype(np.float32),
+            masks,
+            np.full(self.chromosomes, UNSCORED),
+        )
 
     def _layout(self, neurons: int, search: Search) -> Layout:
-        return search.layout(neurons, free_wiring(self.recurrent), copies=(2 * self.max_species + 1) * self.chromosomes)
-
-    def _random(self, shape: tuple[int, ...], search: Search) -> Weights:
-        return search.rng.uniform(-self.weight_range, self.weight_range, shape).astype(np.float32)
-
-    def _best(self, state: State, weights: Weights, masks: NDArray[np.bool_], fitness: Fitness, search: Search) -> Champion:
-        """The fittest chromosome, as a network of just its own neurons."""
-        best = divmod(int(fitness.argmax()), fitness.shape[1])
-        layout = self._layout(state.neurons[best[0]], search)
-        return Champion(Network(layout, (weights[best] * masks[best])[state.usable[best[0]]]), float(fitness[best]))
-
-    def _with_new_species(self, state: State, search: Search) -> State:
-        """Add a species with one neuron more than the largest, scattered around that one's best.
-
-        The scatter runs from slight to total: near copies keep the species alive among older ones,
-        and DE needs differences to work with.
-        """
-        neurons = state.neurons[-1] + 1
-        if neurons > self.max_neurons:
-            return state
-        layout = self._layout(neurons, search)
-        old = positions_within(state.layout, layout)
-
-        def widened(array: NDArray[Any], newcomer: NDArray[Any]) -> NDArray[Any]:
-            wide = np.zeros((*array.shape[:-1], layout.size), array.dtype)
-            wide[..., old] = array
-            return np.concatenate([wide, newcomer[None]])
-
-        weights = self._random((self.chromosomes, layout.size), search)
-        masks = np.ones(weights.shape, np.bool_)
-        is_new_neurons = layout.connections[1] == layout.inputs + neurons - 1
-        weights[:, ~is_new_neurons] *= 0.5 ** (np.arange(self.chromosomes) * HALVINGS // self.chromosomes)[::-1, None]
-        parent = np.nan_to_num(state.fitness[-1]).argmax()
-        weights[:, old] += state.weights[-1, parent] * state.masks[-1, parent]
-        return dataclasses.replace(
-            state,
-            layout=layout,
-            neurons=(*state.neurons, neurons),
-            usable=widened(state.usable, masks[-1]),
-            weights=widened(state.weights, weights),
-            masks=widened(state.masks, masks),
-            fitness=np.concatenate([state.fitness, np.full((1, self.chromosomes), UNSCORED)]),
-        )
-
-    def _without_worst_species(self, state: State, search: Search) -> State:
-        """Remove the species whose best is worst; of equals, the largest."""
-        fitness = _scored(state, search)
-        worst = len(fitness) - 1 - fitness.max(axis=1)[::-1].argmin()
-        kept = [index for index in range(len(fitness)) if index != worst]
-        columns = state.usable[kept[-1]]
-        usable, weights, masks = (
-            np.ascontiguousarray(array[kept][..., columns]) for array in (state.usable, state.weights, state.masks)
-        )
-        neurons = tuple(state.neurons[index] for index in kept)
-        layout = self._layout(neurons[-1], search)
-        return dataclasses.replace(
-            state, layout=layout, neurons=neurons, usable=usable, weights=weights, masks=masks, fitness=fitness[kept]
+        return search.layout(
+            neurons,
+            free_wiring(self.recurrent),
+            copies=(2 * self.max_species + 1) * self.chromosomes,
         )
 
 
-def _networks(layout: Layout, weights: Weights, masks: NDArray[np.bool_]) -> Population:
-    return Population(layout, (weights * masks).reshape(-1, layout.size))
+def _scattered_around(parent: Species, newcomer: Species) -> Species:
+    """The parent's best network, plus from a little to all of each of the newcomer's random ones.
 
-
-def _scored(state: State, search: Search) -> Fitness:
-    """The state's fitness, with that of new species filled in."""
-    new = np.isnan(state.fitness[:, 0])
-    if not new.any():
-        return state.fitness
-    fitness = state.fitness.copy()
-    fitness[new] = search.evaluate(_networks(state.layout, state.weights[new], state.masks[new])).reshape(-1, fitness.shape[1])
-    return fitness
+    Near copies keep the new species alive among older ones, and DE needs differences to work with.
+    """
+    layout, weights, targets = (
+        newcomer.layout,
+        newcomer.weights.copy(),
+        newcomer.layout.connections[1],
+    )
+    is_new_neurons = (targets >= layout.inputs + parent.neurons) & (
+        targets < layout.inputs + newcomer.neurons
+    )
+    weights[:, ~is_new_neurons] /= (
+        2 ** (np.arange(len(weights)) * HALVINGS // len(weights))[:, None]
+    )
+    weights[:, positions_within(parent.layout, layout)] += parent.best().network.weights
+    return dataclasses.replace(newcomer, weights=weights, masks=np.ones_like(newcomer.masks))

@@ -9,16 +9,23 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from neuroevo.algorithms.neat_genomes import GENE, Genomes, Integers, count_hidden, express, speciate
+from neuroevo.algorithms.neat_genomes import (
+    GENE,
+    Genomes,
+    Integers,
+    count_hidden,
+    express,
+    speciate,
+)
 from neuroevo.algorithms.neat_operators import COPY, NO_FATHER, RULES, reproduce
-from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, free_wiring
+from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, free_wiring, logistic
 from neuroevo.networks.layout import Layout, Population
 from neuroevo.settings import Count, NonNegative, Positive, Probability
 
 SPECIES = np.dtype([("record", np.float64), ("stagnation", np.int64), ("tested", np.bool_)])
 """A species' best fitness so far, the generations since, and whether it had a nominee since."""
 
-_LARGE_SPECIES = 5  # One with more members than this keeps its champion unchanged.
+_LARGE_SPECIES = 5  # One that has, or will have, more members keeps its champion unchanged.
 _THRESHOLD_STEP = 1.1
 
 
@@ -60,6 +67,9 @@ class NEAT(Algorithm):
         weight_mutation, weight_redraw, mutation_power: A genome's chance of weight mutation; each
             weight's chance then to be redrawn and not perturbed; and the reach of both.
         stay_disabled: The chance that a gene disabled in either parent is disabled in the child.
+        weight_range: A new link's weight is uniform within this of zero.
+        centred: Neurons pass on their logistic value less ½. Otherwise that ½ acts as a bias even
+            with `bias=False`, which a tanh network does not suffer.
         slope: Of the logistic function.
     """
 
@@ -83,6 +93,8 @@ class NEAT(Algorithm):
     stay_disabled: Probability = 0.75
     add_link: Probability = 0.3
     add_node: Probability = 0.02
+    weight_range: Positive = 1.0
+    centred: bool = False
     slope: Positive = 4.9
     max_neurons: Annotated[int, Meta(ge=1, le=1024)] = 64
 
@@ -94,15 +106,28 @@ class NEAT(Algorithm):
         links = sources * search.outputs
         genes = np.zeros((self.population, links), GENE)
         genes["innovation"], genes["enabled"], genes["target_depth"] = np.arange(links), True, 1
-        genes["source"], genes["target"] = np.arange(links) % sources, sources + np.arange(links) // sources
-        genes["weight"] = search.rng.uniform(-1, 1, genes.shape)
+        genes["source"], genes["target"] = (
+            np.arange(links) % sources,
+            sources + np.arange(links) // sources,
+        )
+        genes["weight"] = search.rng.uniform(-self.weight_range, self.weight_range, genes.shape)
         genomes = Genomes(genes.ravel(), np.arange(self.population + 1) * links)
         first = Champion(self._networks(genomes, np.array([0]), 0, search)[0])
-        return State(genomes, np.zeros(0, SPECIES), genomes.chosen(np.arange(0)), links, self.threshold, first, first)
+        return State(
+            genomes,
+            np.zeros(0, SPECIES),
+            genomes.chosen(np.arange(0)),
+            links,
+            self.threshold,
+            first,
+            first,
+        )
 
     def advance(self, state: State, search: Search) -> State:
         genomes = state.genomes
-        hidden = count_hidden(genomes.genes, genomes.starts, _first_hidden(search), self.max_neurons)
+        hidden = count_hidden(
+            genomes.genes, genomes.starts, _first_hidden(search), self.max_neurons
+        )
         fitness = self._evaluate(genomes, hidden, search)
 
         # From here on, members stand species by species, each from its best down.
@@ -118,11 +143,18 @@ class NEAT(Algorithm):
 
         def best_in(index: np.integer) -> Champion:
             best = members[firsts[index]]
-            return Champion(self._networks(genomes, np.array([best]), hidden[best], search)[0], float(fitness[best]))
+            return Champion(
+                self._networks(genomes, np.array([best]), hidden[best], search)[0],
+                float(fitness[best]),
+            )
 
         leader = best_in(bests.argmax())
         untested = np.where(species["tested"], -math.inf, bests).argmax()
-        nominee = leader if untested == bests.argmax() or species["tested"][untested] else best_in(untested)
+        nominee = (
+            leader
+            if untested == bests.argmax() or species["tested"][untested]
+            else best_in(untested)
+        )
         species["tested"][untested] = True
 
         stagnation = 0 if leader.fitness > state.record else state.stagnation + 1
@@ -132,11 +164,15 @@ class NEAT(Algorithm):
         if refocus:
             fertile = np.isin(np.arange(len(bests)), np.argsort(-bests, kind="stable")[:2])
             species["stagnation"][fertile] = 0
-        offspring = self._offspring(np.add.reduceat(fitness[members], firsts) / sizes, fitness.min(), bests, fertile)
+        offspring = self._offspring(
+            np.add.reduceat(fitness[members], firsts) / sizes, fitness.min(), bests, fertile
+        )
 
         mothers, fathers = self._parents(members, firsts, sizes, offspring, fitness, search)
         rules = self._rules(state, search)
-        children = Genomes(*reproduce(genomes.genes, genomes.starts, mothers, fathers, rules, search.draw_seed()))
+        children = Genomes(
+            *reproduce(genomes.genes, genomes.starts, mothers, fathers, rules, search.draw_seed())
+        )
         return State(
             genomes=children,
             species=species,
@@ -154,12 +190,22 @@ class NEAT(Algorithm):
         return state.nominee
 
     def _layout(self, neurons: int, search: Search) -> Layout:
-        return search.layout(neurons, free_wiring(self.recurrent), activation="logistic", slope=self.slope, copies=self.population)
+        return search.layout(
+            neurons,
+            free_wiring(self.recurrent),
+            activation=logistic(self.centred),
+            slope=self.slope,
+            copies=self.population,
+        )
 
-    def _networks(self, genomes: Genomes, chosen: Integers, neurons: int, search: Search) -> Population:
+    def _networks(
+        self, genomes: Genomes, chosen: Integers, neurons: int, search: Search
+    ) -> Population:
         layout = self._layout(int(neurons), search)
         shape = (search.inputs, int(search.bias), int(neurons), search.outputs)
-        return Population(layout, express(genomes.genes, genomes.starts, chosen, shape, _rows(layout)))
+        return Population(
+            layout, express(genomes.genes, genomes.starts, chosen, shape, _rows(layout))
+        )
 
     def _evaluate(self, genomes: Genomes, hidden: Integers, search: Search) -> Fitness:
         """Networks of similar size share a layout, so that a few large ones do not slow the rest."""
@@ -167,7 +213,9 @@ class NEAT(Algorithm):
         cuts = np.unique(np.searchsorted(hidden[order], _SIZE_CLASSES, side="right"))
         groups = [group for group in np.split(order, cuts) if len(group)]
         fitness = np.empty(len(genomes))
-        fitness[order] = search.evaluate(*(self._networks(genomes, group, hidden[group[-1]], search) for group in groups))
+        fitness[order] = search.evaluate(
+            *(self._networks(genomes, group, hidden[group[-1]], search) for group in groups)
+        )
         return fitness
 
     def _speciated(self, state: State) -> tuple[NDArray[np.void], Integers]:
@@ -185,33 +233,57 @@ class NEAT(Algorithm):
     def _next_threshold(self, threshold: float, species_count: int) -> float:
         if self.target_species is None or species_count == self.target_species:
             return threshold
-        moved = threshold * _THRESHOLD_STEP if species_count > self.target_species else threshold / _THRESHOLD_STEP
+        moved = (
+            threshold * _THRESHOLD_STEP
+            if species_count > self.target_species
+            else threshold / _THRESHOLD_STEP
+        )
         return min(max(moved, 1e-3), 1e9)
 
-    def _offspring(self, means: Fitness, worst: float, bests: Fitness, fertile: NDArray[np.bool_]) -> Integers:
+    def _offspring(
+        self, means: Fitness, worst: float, bests: Fitness, fertile: NDArray[np.bool_]
+    ) -> Integers:
         """Equation 2: with fitness shared, a species' claim is its mean fitness.
 
         Where returns are negative, fitness counts from the generation's worst.
         """
         claims = np.where(fertile, np.maximum(means - min(worst, 0), 0), 0)
         cumulative = np.cumsum(claims if claims.any() else fertile)
-        offspring = np.diff(np.rint(cumulative / cumulative[-1] * (self.population - 1)), prepend=0).astype(np.int64)
+        offspring = np.diff(
+            np.rint(cumulative / cumulative[-1] * (self.population - 1)), prepend=0
+        ).astype(np.int64)
         offspring[bests.argmax()] += 1  # The best genome's line never dies by rounding.
         return offspring
 
     def _parents(
-        self, members: Integers, firsts: Integers, sizes: Integers, offspring: Integers, fitness: Fitness, search: Search
+        self,
+        members: Integers,
+        firsts: Integers,
+        sizes: Integers,
+        offspring: Integers,
+        fitness: Fitness,
+        search: Search,
     ) -> tuple[Integers, Integers]:
         """Each child's mother, who is the fitter, and father."""
         rng, home = search.rng, np.repeat(np.arange(len(sizes)), offspring)
         eligible = np.minimum(sizes, (self.survival * sizes + 1).astype(np.int64))
-        away = np.where(rng.random(len(home)) < self.interspecies, rng.integers(len(sizes), size=len(home)), home)
-        one, other = (members[firsts[each] + (rng.random(len(home)) * eligible[each]).astype(np.int64)] for each in (home, away))
+        away = np.where(
+            rng.random(len(home)) < self.interspecies,
+            rng.integers(len(sizes), size=len(home)),
+            home,
+        )
+        one, other = (
+            members[firsts[each] + (rng.random(len(home)) * eligible[each]).astype(np.int64)]
+            for each in (home, away)
+        )
         alone = rng.random(len(home)) < self.mutation_only
         swapped = ~alone & (fitness[other] > fitness[one])
-        mothers, fathers = np.where(swapped, other, one), np.where(alone, NO_FATHER, np.where(swapped, one, other))
+        mothers, fathers = (
+            np.where(swapped, other, one),
+            np.where(alone, NO_FATHER, np.where(swapped, one, other)),
+        )
 
-        keeps_champion = (offspring > 0) & (sizes > _LARGE_SPECIES)
+        keeps_champion = (offspring > 0) & (np.maximum(sizes, offspring) > _LARGE_SPECIES)
         first_children = (np.cumsum(offspring) - offspring)[keeps_champion]
         mothers[first_children], fathers[first_children] = members[firsts[keeps_champion]], COPY
         return mothers, fathers

@@ -51,12 +51,21 @@ class Genomes:
     def chosen(self, indices: Integers) -> "Genomes":
         lengths = np.diff(self.starts)[indices]
         starts = np.concatenate([[0], np.cumsum(lengths)])
-        return Genomes(self.genes.take(np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])), starts)
+        return Genomes(
+            self.genes.take(
+                np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])
+            ),
+            starts,
+        )
 
 
 @inline
 def is_compatible(
-    genes: Genes, one: tuple[int, int], other: tuple[int, int], coefficients: tuple[float, float, float], threshold: float
+    genes: Genes,
+    one: tuple[int, int],
+    other: tuple[int, int],
+    coefficients: tuple[float, float, float],
+    threshold: float,
 ) -> bool:
     """Equation 1 for two ranges of genes: c1 E + c2 D + c3 W < δt. N is 1, as in the paper's code."""
     (i, one_end), (j, other_end), (c1, c2, c3) = one, other, coefficients
@@ -73,12 +82,16 @@ def is_compatible(
             return False
         i, j = i + (own <= others), j + (others <= own)
     excess = one_end - i + other_end - j
-    return c1 * excess + c2 * disjoint + c3 * difference / max(matching, 1) < threshold  # type: ignore[no-any-return]
+    return c1 * excess + c2 * disjoint + c3 * difference / max(matching, 1) < threshold
 
 
 @compiled
 def speciate(
-    genes: Genes, starts: Integers, existing: int, coefficients: tuple[float, float, float], threshold: float
+    genes: Genes,
+    starts: Integers,
+    existing: int,
+    coefficients: tuple[float, float, float],
+    threshold: float,
 ) -> Integers:
     """Each genome's species: the first whose representative is near enough, or else a new one.
 
@@ -90,7 +103,9 @@ def speciate(
         genome, found = (starts[index], starts[index + 1]), 0
         while found < total:
             other = representatives[found]
-            if is_compatible(genes, genome, (starts[other], starts[other + 1]), coefficients, threshold):
+            if is_compatible(
+                genes, genome, (starts[other], starts[other + 1]), coefficients, threshold
+            ):
                 break
             found += 1
         if found == total:
@@ -100,7 +115,9 @@ def speciate(
 
 
 @helper
-def list_hidden(genome: Genes, first_hidden: int, nodes: Integers, depths: NDArray[np.float64]) -> int:
+def list_hidden(
+    genome: Genes, first_hidden: int, nodes: Integers, depths: NDArray[np.float64]
+) -> int:
     """Write the genome's hidden nodes and their depths, shallowest first, and return their number."""
     count = 0
     for gene in genome:
@@ -124,15 +141,25 @@ def position(nodes: Integers, count: int, node: int) -> int:
 
 @compiled
 def count_hidden(genes: Genes, starts: Integers, first_hidden: int, most: int) -> Integers:
-    counts, nodes, depths = np.empty(len(starts) - 1, np.int64), np.empty(most, np.int64), np.empty(most)
+    counts, nodes, depths = (
+        np.empty(len(starts) - 1, np.int64),
+        np.empty(most, np.int64),
+        np.empty(most),
+    )
     for index in range(len(counts)):
-        counts[index] = list_hidden(genes[starts[index] : starts[index + 1]], first_hidden, nodes, depths)
+        counts[index] = list_hidden(
+            genes[starts[index] : starts[index + 1]], first_hidden, nodes, depths
+        )
     return counts
 
 
 @compiled
 def express(
-    genes: Genes, starts: Integers, chosen: Integers, shape: tuple[int, int, int, int], rows: Integers
+    genes: Genes,
+    starts: Integers,
+    chosen: Integers,
+    shape: tuple[int, int, int, int],
+    rows: Integers,
 ) -> Weights:
     """The chosen genomes as weights of one layout.
 
@@ -149,7 +176,11 @@ def express(
         count = list_hidden(genome, first_hidden, nodes, depths)
         for gene in genome:
             if gene.enabled:
-                neuron = position(nodes, count, gene.target) if gene.target >= first_hidden else room + gene.target - first_output
+                neuron = (
+                    position(nodes, count, gene.target)
+                    if gene.target >= first_hidden
+                    else room + gene.target - first_output
+                )
                 if gene.source < inputs:
                     column = rows[neuron] + gene.source
                 elif gene.source < first_output:

@@ -9,27 +9,31 @@ from neuroevo.algorithms.dice import Dice, below, between, chance, dice_from
 from neuroevo.algorithms.neat_genomes import GENE, Genes, Integers, list_hidden
 from neuroevo.algorithms.search import WEIGHT_LIMIT
 
-RULES = np.dtype(
-    [(name, np.int64) for name in ("first_output", "first_hidden", "max_neurons", "recurrent", "next_innovation")]
-    + [
-        (name, np.float64)
-        for name in (
-            "weight_mutation", "weight_redraw", "mutation_power", "add_link", "add_node", "stay_disabled", "averaging", "mating_only",
-        )
-    ]
+_COUNTS = ("first_output", "first_hidden", "max_neurons", "recurrent", "next_innovation")
+_RATES = (
+    "add_link", "add_node", "averaging", "mating_only", "mutation_power", "stay_disabled",
+    "weight_mutation", "weight_range", "weight_redraw",
 )  # fmt: skip
+RULES = np.dtype([(name, np.int64) for name in _COUNTS] + [(name, np.float64) for name in _RATES])
 """The settings that the operators need, and the innovation counter, which they advance."""
 
 NO_FATHER, COPY = -1, -2
 
 _LINK_ATTEMPTS = 20
 _MOST_NEW_GENES = 2
-_SPLIT = -1  # In the innovation table, the "target" that marks a split of the link with that number.
+_SPLIT = (
+    -1
+)  # In the innovation table, the "target" that marks a split of the link with that number.
 
 
 @compiled
 def reproduce(
-    genes: Genes, starts: Integers, mothers: Integers, fathers: Integers, rules_array: NDArray[np.void], seed: int
+    genes: Genes,
+    starts: Integers,
+    mothers: Integers,
+    fathers: Integers,
+    rules_array: NDArray[np.void],
+    seed: int,
 ) -> tuple[Genes, Integers]:
     """A child for each mother. She is the fitter parent; a father may be NO_FATHER or COPY."""
     dice, rules, room = dice_from(seed), rules_array[0], 0
@@ -46,10 +50,15 @@ def reproduce(
             child[place] = genes[starts[mother] + place]
         if father >= 0:
             _cross(child[:length], genes[starts[father] : starts[father + 1]], rules, dice)
-        if father == NO_FATHER or (father >= 0 and (father == mother or not chance(dice, rules.mating_only))):
+        if father == NO_FATHER or (
+            father >= 0 and (father == mother or not chance(dice, rules.mating_only))
+        ):
             # As in the paper's code, a child gets new structure or new weights, not both.
             if chance(dice, rules.add_node):
-                if list_hidden(child[:length], rules.first_hidden, nodes, depths) < rules.max_neurons:
+                if (
+                    list_hidden(child[:length], rules.first_hidden, nodes, depths)
+                    < rules.max_neurons
+                ):
                     length = _add_node(child, length, rules, innovations, dice)
             elif chance(dice, rules.add_link):
                 hidden = list_hidden(child[:length], rules.first_hidden, nodes, depths)
@@ -62,7 +71,7 @@ def reproduce(
 
 @helper
 def _cross(child: Genes, father: Genes, rules: Record, dice: Dice) -> None:
-    """Matching genes come from either parent, or both. The rest are the fitter parent's, as `child` has them."""
+    """Matching genes come from either parent, or both. The rest stay the fitter parent's."""
     place, averages = 0, chance(dice, rules.averaging)
     for gene in child:
         while place < len(father) and father[place].innovation < gene.innovation:
@@ -92,7 +101,12 @@ def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, 
         split = genome[below(dice, length)]
         if split.enabled:
             split.enabled = False
-            source, target, target_depth, weight = split.source, split.target, split.target_depth, split.weight
+            source, target, target_depth, weight = (
+                split.source,
+                split.target,
+                split.target_depth,
+                split.weight,
+            )
             number = _innovation(innovations, split.innovation, _SPLIT, 2, rules)
             node = rules.first_hidden + number  # As unique as the innovation.
             depth = (_depth(genome[:length], source, rules) + target_depth) / 2
@@ -103,17 +117,30 @@ def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, 
 
 
 @helper
-def _add_link(genome: Genes, length: int, hidden: Integers, rules: Record, innovations: Integers, dice: Dice) -> int:
+def _add_link(
+    genome: Genes, length: int, hidden: Integers, rules: Record, innovations: Integers, dice: Dice
+) -> int:
     """Join two nodes that are not yet joined."""
     for _ in range(_LINK_ATTEMPTS):
-        source, target = _any_node(0, hidden, rules, dice), _any_node(rules.first_output, hidden, rules, dice)
+        source, target = (
+            _any_node(0, hidden, rules, dice),
+            _any_node(rules.first_output, hidden, rules, dice),
+        )
         depth = _depth(genome[:length], target, rules)
         allowed = rules.recurrent or _depth(genome[:length], source, rules) < depth
         for gene in genome[:length]:
             allowed = allowed and (gene.source != source or gene.target != target)
         if allowed:
             number = _innovation(innovations, source, target, 1, rules)
-            _append(genome, length, number, source, target, depth, between(dice, -1, 1))
+            _append(
+                genome,
+                length,
+                number,
+                source,
+                target,
+                depth,
+                between(dice, -rules.weight_range, rules.weight_range),
+            )
             return length + 1
     return length
 
@@ -129,7 +156,7 @@ def _depth(genome: Genes, node: int, rules: Record) -> float:
     if node >= rules.first_hidden:
         for gene in genome:
             if gene.target == node:
-                return gene.target_depth  # type: ignore[no-any-return]
+                return gene.target_depth
     return 0.0 if node < rules.first_output else 1.0
 
 
@@ -142,11 +169,19 @@ def _innovation(table: Integers, source: int, target: int, numbers: int, rules: 
     if table[slot, 0] < 0:
         table[slot, 0], table[slot, 1], table[slot, 2] = source, target, rules.next_innovation
         rules.next_innovation += numbers
-    return table[slot, 2]  # type: ignore[no-any-return]
+    return table[slot, 2]
 
 
 @helper
-def _append(genome: Genes, length: int, innovation: int, source: int, target: int, depth: float, weight: float) -> None:
+def _append(
+    genome: Genes,
+    length: int,
+    innovation: int,
+    source: int,
+    target: int,
+    depth: float,
+    weight: float,
+) -> None:
     """Append a gene. It is newer than all inherited ones, so the order of innovations holds."""
     gene = genome[length]
     gene.innovation, gene.source, gene.target = innovation, source, target

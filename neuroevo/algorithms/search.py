@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
-from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Population, Weights, Wiring, alone
+from neuroevo.networks.layout import (
+    BIAS,
+    Activation,
+    Layout,
+    Network,
+    Population,
+    Weights,
+    Wiring,
+    alone,
+)
 
 Fitness: TypeAlias = NDArray[np.float64]
 
@@ -139,11 +148,15 @@ class Algorithm(ABC):
 
     def nominee(self, state: Any) -> Champion:
         """Whom to put to the env's success tests after this generation."""
-        return state.champion  # type: ignore[no-any-return]
+        return state.champion
 
 
 def wiring(recurrent: bool) -> Wiring:
     return "recurrent" if recurrent else "layered"
+
+
+def logistic(centred: bool) -> Activation:
+    return "centred logistic" if centred else "logistic"
 
 
 def free_wiring(recurrent: bool) -> Wiring:

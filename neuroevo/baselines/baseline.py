@@ -105,7 +105,9 @@ class Baseline(Learner):
             keywords["learning_rate"] = lambda remaining: settings.learning_rate * remaining
         entropy = self._episode_entropy()
         seeds, used = Seeds.drawn(entropy, takes_wide_seeds(source.env)), itertools.count()
-        self._lanes = TrainingVecEnv(make_lanes(source, count), source.name, self.interface, lambda: seeds[next(used)])
+        self._lanes = TrainingVecEnv(
+            make_lanes(source, count), source.name, self.interface, lambda: seeds[next(used)]
+        )
         env = VecNormalize(
             self._lanes,
             norm_obs=settings.normalise and bool(self.interface.continuous().any()),
@@ -115,7 +117,14 @@ class Baseline(Learner):
             epsilon=VARIANCE_FLOOR,
         )
         seed = int(entropy.generate_state(3)[-1])
-        model = self.model_class(self.policy_name, env, seed=seed, device="cpu", policy_kwargs=settings.policy_keywords(), **keywords)
+        model = self.model_class(
+            self.policy_name,
+            env,
+            seed=seed,
+            device="cpu",
+            policy_kwargs=settings.policy_keywords(),
+            **keywords,
+        )
         model.set_logger(Logger(None, []))  # SB3's own makes a temporary folder for each run.
         return model
 
@@ -132,9 +141,13 @@ class Baseline(Learner):
             _set_random_states(callers)
 
     def _parameters(self) -> Parameters:
-        weights = {name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()}
+        weights = {
+            name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()
+        }
         env = self.model.get_vec_normalize_env()
-        statistics = (env.obs_rms.mean.copy(), env.obs_rms.var.copy()) if env.norm_obs else (None, None)
+        statistics = (
+            (env.obs_rms.mean.copy(), env.obs_rms.var.copy()) if env.norm_obs else (None, None)
+        )
         return Parameters(weights, *statistics)
 
     @property
@@ -142,7 +155,9 @@ class Baseline(Learner):
         parameters = self._snapshot.parameters
         if self._policy is None or self._policy.parameters is not parameters:
             policy_class = self.model_class.policy_aliases[self.policy_name]
-            self._policy = BaselinePolicy(policy_class, self._settings.policy_keywords(), self.interface, parameters)
+            self._policy = BaselinePolicy(
+                policy_class, self._settings.policy_keywords(), self.interface, parameters
+            )
         return self._policy
 
     @property
@@ -159,9 +174,13 @@ class Baseline(Learner):
 
     def check_can_learn(self, total: Budget) -> None:
         if self.model is None:
-            raise UsageError(f"a saved {self.name} agent can act but cannot resume: only evolved agents can")
+            raise UsageError(
+                f"a saved {self.name} agent can act but cannot resume: only evolved agents can"
+            )
         if total.unit == "evaluations":
-            raise UsageError(f"{self.name} makes no evaluations: give its budget in timesteps or seconds")
+            raise UsageError(
+                f"{self.name} makes no evaluations: give its budget in timesteps or seconds"
+            )
 
     def _prepare(self) -> None:
         self._recipe = self.recipe()
@@ -182,7 +201,13 @@ class Baseline(Learner):
             if model.num_timesteps - self._snapshot.timesteps >= MIN_GENERATION_STEPS:
                 returns, spent = self._lanes.recent_returns, seconds()
                 fitness = statistics.fmean(returns) if returns else math.nan
-                self._snapshot = Snapshot(self._parameters(), self._snapshot.generation + 1, model.num_timesteps, spent, fitness)
+                self._snapshot = Snapshot(
+                    self._parameters(),
+                    self._snapshot.generation + 1,
+                    model.num_timesteps,
+                    spent,
+                    fitness,
+                )
                 if not goes_on():
                     raise _Finished
                 started = working_time()
@@ -194,12 +219,20 @@ class Baseline(Learner):
         self._is_training = True
         try:
             with self._own_globals(), contextlib.suppress(_Finished):
-                model.learn(2**60, _BetweenRollouts(between_rollouts), log_interval=None, reset_num_timesteps=False)
+                model.learn(
+                    2**60,
+                    _BetweenRollouts(between_rollouts),
+                    log_interval=None,
+                    reset_num_timesteps=False,
+                )
         finally:
             self._is_training = False
 
     def _has_reached(self, target_return: float) -> bool:
-        return len(self._lanes.recent_returns) >= _EPISODES_TO_TRUST and self._snapshot.fitness >= target_return
+        return (
+            len(self._lanes.recent_returns) >= _EPISODES_TO_TRUST
+            and self._snapshot.fitness >= target_return
+        )
 
     def _progress_to_save(self) -> Snapshot:
         return self._snapshot

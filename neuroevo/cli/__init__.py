@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from neuroevo.cli import comparing, inspecting, training
+from neuroevo.cli import comparing, inspecting, training, watching
 from neuroevo.errors import UsageError
 
 app = typer.Typer(
@@ -21,6 +21,9 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(inspecting.evaluate)
 app.command()(comparing.compare)
+app.command()(watching.watch)
+app.command()(watching.play)
+app.command()(watching.draw)
 app.command()(inspecting.export)
 app.command("list")(inspecting.list_choices)
 
@@ -35,7 +38,9 @@ class _CompileNotice(logging.Handler):
 
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that `module:Id` finds a module in this folder.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop saves, like Ctrl-C.
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # A scheduler's stop saves, like Ctrl-C.
     compiler_log = logging.getLogger("gym_compiled.jit")
     compiler_log.setLevel(logging.INFO)
     compiler_log.addHandler(_CompileNotice())

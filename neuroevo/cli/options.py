@@ -11,9 +11,18 @@ from neuroevo.errors import UsageError
 
 INTERRUPTED = 130
 
-AgentFile = Annotated[str, Argument(metavar="FILE", help="A saved agent, or the folder that holds agent.npz.")]
-OtherEnv = Annotated[str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")]
-EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")]
+AgentFile = Annotated[
+    str,
+    Argument(
+        metavar="FILE", help="A saved agent, its folder, or an env id for our shipped controller."
+    ),
+]
+OtherEnv = Annotated[
+    str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")
+]
+EnvArgs = Annotated[
+    list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")
+]
 Timesteps = Annotated[float | None, Option(metavar="N", help="A budget in env steps, such as 2e6.")]
 Evaluations = Annotated[float | None, Option(metavar="N", help="A budget in candidates scored.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="A budget in seconds of training.")]
@@ -46,17 +55,23 @@ def check_new(path: Path) -> None:
         raise UsageError(f"{path} already exists. Choose another name, or delete it")
 
 
-def agent_from(file: str) -> Any:
+def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
     from neuroevo.agents.catalogue import load
+    from neuroevo.agents.shipped import pretrained
+    from neuroevo.evaluation.envs import announced_ids
 
+    if not Path(file).exists() and file in announced_ids():
+        return pretrained(file, **(arguments or {}))
     return load(Path(file, "agent.npz") if Path(file).is_dir() else file)
 
 
-def open_agent(file: str, env: str | None, env_args: list[str] | None, **rendering: Any) -> tuple[Any, Any]:
+def open_agent(
+    file: str, env: str | None, env_args: list[str] | None, **rendering: Any
+) -> tuple[Any, Any]:
     """A saved agent, and the env to run it on: the one given, or else its own with any new arguments."""
     from neuroevo.evaluation.envs import EnvSource
 
-    agent = agent_from(file)
+    agent = agent_from(file, key_values(env_args))
     arguments, recipe = key_values(env_args) | rendering, agent.recipe()
     if env is None:
         return agent, recipe.source(**arguments)

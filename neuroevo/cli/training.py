@@ -6,10 +6,23 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from neuroevo.cli.options import INTERRUPTED, EnvArgs, Evaluations, Seconds, Timesteps, default_folder, key_values
+from neuroevo.cli.options import (
+    INTERRUPTED,
+    EnvArgs,
+    Evaluations,
+    Seconds,
+    Timesteps,
+    default_folder,
+    key_values,
+)
 from neuroevo.errors import UsageError
 
-_ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
+_ENDINGS = {
+    "budget": "Finished",
+    "solved": "Solved",
+    "target": "Reached the target",
+    None: "Interrupted",
+}
 
 
 def train(
@@ -19,22 +32,43 @@ def train(
     timesteps: Timesteps = None,
     seconds: Seconds = None,
     seed: Annotated[int | None, Option(metavar="S", help="0 by default.")] = None,
-    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting: see `neuroevo list NAME`.")] = None,
+    set: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A setting: see `neuroevo list NAME`.")
+    ] = None,
     env_arg: EnvArgs = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
-    target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
-    threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")
+    ] = False,
+    target_return: Annotated[
+        float | None, Option(metavar="R", help="Stop on reaching this mean return.")
+    ] = None,
+    threads: Annotated[
+        int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")
+    ] = None,
     checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
-    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")] = False,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")
+    ] = False,
 ) -> None:
     """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits."""
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
     from neuroevo.agents.catalogue import agent_class
 
-    budget, settings, env_args = budget_from(timesteps, evaluations, seconds), key_values(set), key_values(env_arg)
-    for name, option in {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV"}.items():
+    budget, settings, env_args = (
+        budget_from(timesteps, evaluations, seconds),
+        key_values(set),
+        key_values(env_arg),
+    )
+    for name, option in {
+        "seed": "--seed",
+        "threads": "--threads",
+        "env_args": "--env-arg",
+        "env": "ENV",
+    }.items():
         if name in settings:
             raise UsageError(f"{name} is not a setting: use {option}")
     if "max_episode_steps" in settings:
@@ -65,13 +99,26 @@ def train(
 
 def _check_free(out: Path, resume: bool) -> None:
     # A run that was killed before its first save leaves just a log, which --resume may start over.
-    for name in ("agent.npz", "results.csv", "runs/.experiment", *([] if resume else ["progress.csv"])):
+    for name in (
+        "agent.npz",
+        "results.csv",
+        "runs/.experiment",
+        *([] if resume else ["progress.csv"]),
+    ):
         if (out / name).exists():
-            raise UsageError(f"{out} already holds another run ({name}). Choose another --out, or go on with --resume")
+            raise UsageError(
+                f"{out} already holds another run ({name}). Choose another --out, or go on with --resume"
+            )
 
 
 def _resumed(
-    file: Path, env: str, name: str, seed: int | None, settings: dict[str, Any], env_args: dict[str, Any], threads: int | None
+    file: Path,
+    env: str,
+    name: str,
+    seed: int | None,
+    settings: dict[str, Any],
+    env_args: dict[str, Any],
+    threads: int | None,
 ) -> Any:
     """The saved agent, unless the command asks for something else than it is."""
     from neuroevo.agents.catalogue import agent_class
@@ -109,5 +156,7 @@ def _summarise(learner: Any, file: Path) -> None:
         f"{status.seconds:.3g} s. Training fitness: {status.fitness:.4g}."
     )
     if status.test_timesteps:
-        print(f"Success tests took another {status.test_timesteps:,} steps and {status.test_seconds:.3g} s.")
+        print(
+            f"Success tests took another {status.test_timesteps:,} steps and {status.test_seconds:.3g} s."
+        )
     print(f"Saved {file}")

@@ -19,7 +19,9 @@ def evaluator_for(task: Task, interface: Interface, threads: int | None) -> Eval
         return FunctionEvaluator(task, interface)
     inner = kernel_env(task.env)
     if inner is not None:
-        return CompiledEvaluator(inner, task.name, time_limit(task.env), interface, threads or available_cores())
+        return CompiledEvaluator(
+            inner, task.name, time_limit(task.env), interface, threads or available_cores()
+        )
     if threads and threads > 1 and task.factory is not None:
         return ParallelEvaluator(task.factory, task.name, interface, threads)
     return PlainEvaluator(task.env, task.name, interface)

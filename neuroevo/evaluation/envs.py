@@ -27,7 +27,9 @@ _STANDARD_WRAPPERS = (PassiveEnvChecker, OrderEnforcing, TimeLimit)
 @functools.cache
 def announced_ids() -> list[str]:
     """Import the packages in the `neuroevo.envs` entry-point group, and give the ids they register."""
-    packages = {entry.load().__name__ for entry in importlib.metadata.entry_points(group="neuroevo.envs")}
+    packages = {
+        entry.load().__name__ for entry in importlib.metadata.entry_points(group="neuroevo.envs")
+    }
     return [id for id, spec in gym.registry.items() if _package_of(spec) in packages]
 
 
@@ -80,7 +82,9 @@ class Recipe:
         try:
             return EnvSource(self.id, self.arguments | extra)
         except UsageError as error:
-            raise UsageError(f"{error}. Give the env: env= in Python, or --env on the command line") from None
+            raise UsageError(
+                f"{error}. Give the env: env= in Python, or --env on the command line"
+            ) from None
 
 
 class EnvSource:
@@ -104,7 +108,9 @@ class EnvSource:
                 raise UsageError("env arguments go with an id, not with an env or a function")
             self.env = _build(env, self._arguments.get("max_episode_steps"))
             if not isinstance(env, gym.Env):
-                self.factory = functools.partial(_build, env, self._arguments.get("max_episode_steps"))
+                self.factory = functools.partial(
+                    _build, env, self._arguments.get("max_episode_steps")
+                )
         spec = self.env.unwrapped.spec
         self.id = spec.id if spec else None
         self.name = self.id or type(self.env.unwrapped).__name__
@@ -136,7 +142,9 @@ class EnvSource:
             return Recipe(None, {}, complete=False)
         arguments.pop("render_mode", None)
         plain = {name: value for name, value in arguments.items() if _survives_json(value)}
-        complete = len(plain) == len(arguments) and ":" not in id and _is_rebuilt_by(self.env, id, plain)
+        complete = (
+            len(plain) == len(arguments) and ":" not in id and _is_rebuilt_by(self.env, id, plain)
+        )
         return Recipe(id, plain, complete)
 
 
@@ -147,15 +155,20 @@ def _build(env: Any, step_limit: int | None) -> Env:
             "env must be a Gymnasium id, a single gymnasium.Env, or a function that makes one, "
             f"not {type(made).__name__}"
         )
-    return made if step_limit is None else TimeLimit(made, whole_number("max_episode_steps", step_limit))
+    return (
+        made
+        if step_limit is None
+        else TimeLimit(made, whole_number("max_episode_steps", step_limit))
+    )
 
 
 def _portable_spec(env: Env) -> EnvSpec:
     """The registry's entry, with its creator loaded: a worker may not have seen it registered."""
     assert env.unwrapped.spec is not None
     spec = gym.spec(env.unwrapped.spec.id)
-    entry = spec.entry_point
-    return dataclasses.replace(spec, entry_point=load_env_creator(entry) if isinstance(entry, str) else entry)
+    entry: Any = spec.entry_point
+    load: Any = load_env_creator
+    return dataclasses.replace(spec, entry_point=load(entry) if isinstance(entry, str) else entry)
 
 
 def layers_of(env: Env) -> Iterator[Env]:
@@ -179,12 +192,20 @@ def _is_patched(env: Env) -> bool:
 def kernel_env(env: Env) -> KernelEnv | None:
     """The env within, if running its kernel is sure to give just what stepping `env` gives."""
     inner = env.unwrapped
-    if not (isinstance(inner, KernelEnv) and is_bare(env)) or _is_patched(inner) or inner.render_mode == "human":
+    if (
+        not (isinstance(inner, KernelEnv) and is_bare(env))
+        or _is_patched(inner)
+        or inner.render_mode == "human"
+    ):
         return None
     kind = type(inner)
     # Only the class that brought the kernel may say how an episode is set up.
     overrides_setup = sum("setup" in vars(each) for each in kind.__mro__) > 2
-    return inner if kind.step is KernelEnv.step and kind.reset is KernelEnv.reset and not overrides_setup else None
+    return (
+        inner
+        if kind.step is KernelEnv.step and kind.reset is KernelEnv.reset and not overrides_setup
+        else None
+    )
 
 
 def time_limit(env: Env) -> int | None:
@@ -195,7 +216,9 @@ def time_limit(env: Env) -> int | None:
 @contextlib.contextmanager
 def time_limit_set(env: Env, steps: int | None) -> Iterator[None]:
     """Give the env's `TimeLimit` wrappers another limit for a while. None leaves them alone."""
-    limits = {each: each._max_episode_steps for each in layers_of(env) if isinstance(each, TimeLimit)}
+    limits = {
+        each: each._max_episode_steps for each in layers_of(env) if isinstance(each, TimeLimit)
+    }
     try:
         for wrapper, limit in limits.items():
             wrapper._max_episode_steps = steps or limit
@@ -229,14 +252,14 @@ def _is_rebuilt_by(env: Env, id: str, arguments: Mapping[str, Any]) -> bool:
     except UsageError:
         return False
     with contextlib.closing(fresh):
-        own, rebuilt = ([each for each in layers_of(e) if not _is_standard(each)] for e in (env, fresh))
+        own, rebuilt = (
+            [each for each in layers_of(e) if not _is_standard(each)] for e in (env, fresh)
+        )
         if [type(each) for each in own] != [type(each) for each in rebuilt]:
             return False
         for each in (env, fresh):
             each.reset(seed=FIRST_TRAINING_SEED)
         return time_limit(env) == time_limit(fresh) and all(map(_has_same_attributes, own, rebuilt))
-
-
 
 
 def _is_standard(layer: Env) -> bool:

@@ -63,7 +63,11 @@ class Results(NamedTuple):
 
 class Evaluator(Protocol):
     def play(
-        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
+        self,
+        population: Population,
+        scaling: Scaling | None,
+        episodes: Episodes,
+        tallied: bool = False,
     ) -> Results: ...
 
 
@@ -74,7 +78,9 @@ def total_moments(each: NDArray[np.float64], lengths: NDArray[np.int64]) -> Mome
 
 
 def not_finite(env: str, what: str, step: int, seed: int) -> UsageError:
-    return UsageError(f"{env} gave a NaN or infinite {what} at step {step} of the episode with seed {seed}")
+    return UsageError(
+        f"{env} gave a NaN or infinite {what} at step {step} of the episode with seed {seed}"
+    )
 
 
 def endless(env: str, seed: int) -> UsageError:

@@ -88,7 +88,11 @@ class FunctionEvaluator:
         self._task, self._interface = task, interface
 
     def play(
-        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
+        self,
+        population: Population,
+        scaling: Scaling | None,
+        episodes: Episodes,
+        tallied: bool = False,
     ) -> Results:
         task, returns = self._task, np.empty((len(population), episodes.each))
         for index, row in enumerate(returns):
@@ -99,7 +103,13 @@ class FunctionEvaluator:
         return Results(returns, np.ones(returns.shape, np.bool_), returns.size)
 
     def _checked(self, fitness: Any, seeds: list[int]) -> float:
-        if np.ndim(fitness) or np.asarray(fitness).dtype.kind not in "biuf" or not math.isfinite(fitness):
+        if (
+            np.ndim(fitness)
+            or np.asarray(fitness).dtype.kind not in "biuf"
+            or not math.isfinite(fitness)
+        ):
             where = f" for seed {seeds[0]}" if seeds else ""
-            raise UsageError(f"{self._task.name} must return one finite number, but gave {fitness!r}{where}")
+            raise UsageError(
+                f"{self._task.name} must return one finite number, but gave {fitness!r}{where}"
+            )
         return float(fitness)

@@ -1,5 +1,7 @@
 """The compiled loop in which networks play a kernel's episodes, LANES at a time."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,9 @@ TASK = np.dtype(
 )
 """An env as the loop sees it. Episode i's setup lies at the address setups + i * setup_stride."""
 
-RESULT = np.dtype([("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True)
+RESULT = np.dtype(
+    [("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True
+)
 """A job's result. A total that is not finite marks a non-finite reward or observation."""
 
 
@@ -56,7 +60,7 @@ def play_jobs(
     share = len(weights) == 1 or episodes >= _MOSTLY_FULL * LANES * np.ceil(episodes / LANES)
     rows = 2 * plan.nodes + 2 * plan.head_count + 4 * plan.inputs + (0 if share else plan.weights)
     memory = np.zeros(CACHE_LINE + task.state_bytes + _SEATS_BYTES + rows * _ROW_BYTES, np.uint8)
-    state = (np.int64(memory.ctypes.data) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
+    state: Any = (np.int64(memory.ctypes.data) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
 
     steps = 0
     while first_job < end_job:
@@ -83,7 +87,9 @@ def _play(
     doubles = state + task.state_bytes + _SEATS_BYTES
     actions = rows_at(doubles, np.float64, LANES)
     tallies = rows_from(actions, plan.head_count)
-    values = rows_at(doubles + 2 * _ROW_BYTES * (plan.head_count + 2 * plan.inputs), np.float32, LANES)
+    values = rows_at(
+        doubles + 2 * _ROW_BYTES * (plan.head_count + 2 * plan.inputs), np.float32, LANES
+    )
     sums, lane_weights = rows_from(values, plan.nodes), rows_from(values, 2 * plan.nodes)
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 

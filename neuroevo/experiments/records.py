@@ -35,7 +35,7 @@ class Point:
     Attributes:
         score: Its mean return on the unseen episodes.
         fitness: Its return in training, if it has one.
-        input_connections: For an evolved network, the live connections from each input.
+        input_connections: For an evolved network, the connections that are on from each input.
     """
 
     generation: int
@@ -66,6 +66,7 @@ class Run:
     episodes_identical: bool = False
     neurons: int | None = None
     connections: int | None = None
+    input_names: list[str] = field(default_factory=list)
     setup_seconds: float = 0.0
     scoring_seconds: float = 0.0
     machine: dict[str, str] = field(default_factory=dict)

@@ -21,7 +21,8 @@ _CONNECT_SECONDS = 10
 
 def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
     """Outcomes as they finish. Each worker is a pool of its own, so that a crash fails one run only."""
-    waiting, running = jobs[::-1], {}
+    waiting = jobs[::-1]
+    running: dict[Any, tuple[Any, Job]] = {}
     idle = [_new_worker() for _ in range(min(count, len(jobs)))]
     try:
         while waiting or running:
@@ -43,7 +44,9 @@ def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
 
 
 def _new_worker() -> Any:
-    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+    return loky.ProcessPoolExecutor(
+        1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
 
 
 def _follow(parent: int) -> None:
@@ -67,7 +70,10 @@ def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        futures = {client.submit(run_job, job, pure=False, priority=-rank): job for rank, job in enumerate(jobs)}
+        futures = {
+            client.submit(run_job, job, pure=False, priority=-rank): job
+            for rank, job in enumerate(jobs)
+        }
         for future in distributed.as_completed(futures, loop=client.loop):
             outcome = _outcome(future, futures.pop(future))
             future.release()  # Or Dask would repeat a finished run to replace a lost worker's copy.
@@ -76,6 +82,10 @@ def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:
 
 def _outcome(future: Any, job: Job) -> Outcome:
     try:
-        return future.result()  # type: ignore[no-any-return]
+        return future.result()
     except Exception as error:
-        return Failure(job.definition, job.seed, f"its worker failed: {type(error).__name__}: {error}".splitlines()[0])
+        return Failure(
+            job.definition,
+            job.seed,
+            f"its worker failed: {type(error).__name__}: {error}".splitlines()[0],
+        )

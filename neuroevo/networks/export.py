@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gym_compiled.maths import TANH_COEFFICIENTS, TANH_SATURATION
-from neuroevo.networks.interface import Space, leaves
+from neuroevo.networks.interface import leaves
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import CLIP
 
@@ -20,7 +20,14 @@ def as_python(policy: Policy, description: str) -> str:
         end = layer.first_weight + layer.neurons * (layer.sources + layout.bias)
         matrix = policy.network.weights[layer.first_weight : end].reshape(layer.neurons, -1)
         biases = matrix[:, -1] if layout.bias else np.zeros(layer.neurons, np.float32)
-        layers.append((layer.first_source, layer.first_neuron, _short(matrix[:, : layer.sources]), _short(biases)))
+        layers.append(
+            (
+                layer.first_source,
+                layer.first_neuron,
+                _short(matrix[:, : layer.sources]),
+                _short(biases),
+            )
+        )
     constants = {
         "DESCRIPTION": description,
         "OBSERVED": [
@@ -38,9 +45,14 @@ def as_python(policy: Policy, description: str) -> str:
         "ACTION": _outline(interface.action_space),
         "LAYERS": layers,
     }
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("neuroevo.networks", "."), keep_trailing_newline=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("neuroevo.networks", "."), keep_trailing_newline=True
+    )
     # Everything goes in as a literal, so no name or key of the user's can become code.
-    literals = {name: pprint.pformat(value, width=96, compact=True, sort_dicts=False) for name, value in constants.items()}
+    literals = {
+        name: pprint.pformat(value, width=96, compact=True, sort_dicts=False)
+        for name, value in constants.items()
+    }
     return templates.get_template("exported.py.jinja").render(constants=literals)
 
 
@@ -49,12 +61,14 @@ def _short(array: Any) -> Any:
     return array.astype(str).astype(np.float64).tolist()
 
 
-def _outline(space: Space) -> Any:
+def _outline(space: Any) -> Any:
     if isinstance(space, spaces.Dict):
         return "dict", {key: _outline(part) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return "tuple", [_outline(part) for part in space]
     # float32 cannot hold every bound exactly, so other precisions are clipped again.
     is_clipped = isinstance(space, spaces.Box) and space.dtype != np.float32
-    bounds = [np.nan_to_num(each).tolist() for each in (space.low, space.high)] if is_clipped else None  # type: ignore[attr-defined]
+    bounds = (
+        [np.nan_to_num(each).tolist() for each in (space.low, space.high)] if is_clipped else None
+    )
     return "array", (space.shape, str(space.dtype), bounds)

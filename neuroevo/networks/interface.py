@@ -1,7 +1,7 @@
 """How a network meets an env: observations as flat float32 inputs, and outputs as actions."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,10 +54,13 @@ class Leaf(NamedTuple):
         return self.size if self.choices is None else int(self.choices[1].sum())
 
 
+def _parts_of(space: Any) -> Iterable[tuple[Any, Space]]:
+    return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+
+
 def leaves(space: Space, path: Path = ()) -> Iterator[Leaf]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        for key, part in parts:
+        for key, part in _parts_of(space):
             yield from leaves(part, (*path, key))
     elif isinstance(space, _LEAVES):
         yield Leaf(path, space)
@@ -78,18 +81,31 @@ class Interface:
         heads: A HEAD record for each number of a flattened action.
     """
 
-    def __init__(self, observation_space: Space, action_space: Space, mirror: Mirror | None = None) -> None:
-        self.observation_space, self.action_space, self.mirror = observation_space, action_space, mirror
+    def __init__(
+        self, observation_space: Space, action_space: Space, mirror: Mirror | None = None
+    ) -> None:
+        self.observation_space, self.action_space, self.mirror = (
+            observation_space,
+            action_space,
+            mirror,
+        )
         self._observed, acted = list(leaves(observation_space)), list(leaves(action_space))
         self.inputs = sum(leaf.width for leaf in self._observed)
         self.outputs = sum(leaf.width for leaf in acted)
         for name, width in (("inputs", self.inputs), ("outputs", self.outputs)):
             if not 1 <= width <= MAX_WIDTH:
-                raise UsageError(f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}")
+                raise UsageError(
+                    f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}"
+                )
         self.heads = np.concatenate([_heads(leaf) for leaf in acted])
         self.decode = _decoder(action_space, 0)
-        if mirror and (len(mirror.observation_signs), len(mirror.action_signs)) != (self.inputs, len(self.heads)):
-            raise UsageError("the env's mirror needs one sign for each observed and each acted number")
+        if mirror and (len(mirror.observation_signs), len(mirror.action_signs)) != (
+            self.inputs,
+            len(self.heads),
+        ):
+            raise UsageError(
+                "the env's mirror needs one sign for each observed and each acted number"
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Interface, (self.observation_space, self.action_space, self.mirror)
@@ -115,7 +131,10 @@ class Interface:
         def outline(space: Space) -> list[Any]:
             return [(leaf.path, leaf.space.shape, leaf.width) for leaf in leaves(space)]
 
-        if outline(observation_space) != outline(self.observation_space) or action_space != self.action_space:
+        if (
+            outline(observation_space) != outline(self.observation_space)
+            or action_space != self.action_space
+        ):
             raise UsageError(
                 f"the agent takes {_brief(self.observation_space)} and gives {self.action_space}, "
                 f"but this env gives {_brief(observation_space)} and takes {action_space}"
@@ -130,7 +149,7 @@ def _encode(leaf: Leaf, observation: Any) -> NDArray[np.float32]:
     for key in leaf.path:
         observation = observation[key]
     shape, choices = leaf.space.shape, leaf.choices
-    values = np.asarray(observation, np.float32 if choices is None else np.int64)
+    values: Any = np.asarray(observation, np.float32 if choices is None else np.int64)
     if values.shape != shape and values.shape[1:] != shape:
         raise ValueError(f"it has shape {values.shape}")
     values = values.reshape((leaf.size,) if values.shape == shape else (len(values), leaf.size))
@@ -168,9 +187,9 @@ def _decoder(space: Any, first: int) -> Callable[[NDArray[np.float32]], Any]:
     """A function from the heads' numbers, (heads,) or (batch, heads), to a new action or batch."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = {}
-        for key in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
-            parts[key] = _decoder(space[key], first)  # type: ignore[index]
-            first += sum(leaf.size for leaf in leaves(space[key]))  # type: ignore[index, arg-type]
+        for key, part in _parts_of(space):
+            parts[key] = _decoder(part, first)
+            first += sum(leaf.size for leaf in leaves(part))
         if isinstance(space, spaces.Tuple):
             return lambda numbers: tuple(part(numbers) for part in parts.values())
         return lambda numbers: {key: part(numbers) for key, part in parts.items()}
@@ -185,6 +204,10 @@ def _decoder(space: Any, first: int) -> Callable[[NDArray[np.float32]], Any]:
             return values.copy()
         values = (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
         # float32 cannot hold every bound exactly.
-        return np.asarray(values.clip(space.low, space.high)) if isinstance(space, spaces.Box) else np.asarray(values)
+        return (
+            np.asarray(values.clip(space.low, space.high))
+            if isinstance(space, spaces.Box)
+            else np.asarray(values)
+        )
 
     return decode

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Weights: TypeAlias = NDArray[np.float32]
-Activation: TypeAlias = Literal["tanh", "logistic", "relu"]
+Activation: TypeAlias = Literal["tanh", "logistic", "centred logistic", "relu"]
 Wiring: TypeAlias = Literal["layered", "recurrent", "cascade", "graph"]
 
 
@@ -36,7 +36,8 @@ class Layout:
             layer its own last values. "cascade" feeds each hidden neuron, and then the outputs,
             from all earlier nodes. "graph" feeds every neuron, outputs too, from the inputs and
             every neuron's last value.
-        activation, slope: Hidden neurons give tanh(slope x), 1 / (1 + exp(-slope x)), or max(x, 0).
+        activation, slope: Neurons give tanh(slope x), the logistic 1 / (1 + exp(-slope x)), that
+            less ½ if centred, or max(x, 0).
     """
 
     inputs: int
@@ -59,7 +60,9 @@ class Layout:
     @property
     def neuron(self) -> tuple[float, float, float]:
         """(rest, swing, gain): but for relu, a neuron's value is rest + swing * tanh(gain * sum)."""
-        return (0.5, 0.5, self.slope / 2) if self.activation == "logistic" else (0, 1, self.slope)
+        if self.activation in ("tanh", "relu"):
+            return 0, 1, self.slope
+        return 0.5 if self.activation == "logistic" else 0, 0.5, self.slope / 2
 
     @functools.cached_property
     def layers(self) -> tuple[Layer, ...]:
@@ -94,7 +97,10 @@ class Layout:
         """The source node and the target node of each weight. The bias is source BIAS."""
         sources, targets = [], []
         for layer in self.layers:
-            row = [*range(layer.first_source, layer.first_source + layer.sources), *[BIAS] * self.bias]
+            row = [
+                *range(layer.first_source, layer.first_source + layer.sources),
+                *[BIAS] * self.bias,
+            ]
             sources.append(np.tile(row, layer.neurons))
             targets.append(np.repeat(np.arange(layer.neurons) + layer.first_neuron, len(row)))
         return np.concatenate(sources), np.concatenate(targets)
@@ -109,7 +115,9 @@ def positions_within(small: Layout, large: Layout) -> NDArray[np.intp]:
 
     def keys(layout: Layout) -> NDArray[np.intp]:
         sources, targets = (
-            np.where(nodes < layout.nodes - layout.outputs, nodes, nodes + large.nodes - layout.nodes)
+            np.where(
+                nodes < layout.nodes - layout.outputs, nodes, nodes + large.nodes - layout.nodes
+            )
             for nodes in layout.connections
         )
         return targets * (large.nodes + 1) + sources % (large.nodes + 1)
@@ -125,9 +133,11 @@ class Network:
     weights: Weights
 
     def input_connections(self) -> NDArray[np.intp]:
-        """How many live connections leave each input."""
+        """How many connections are on from each input."""
         sources = self.layout.connections[0][self.weights != 0]
-        return np.bincount(sources[sources != BIAS], minlength=self.layout.inputs)[: self.layout.inputs]
+        return np.bincount(sources[sources != BIAS], minlength=self.layout.inputs)[
+            : self.layout.inputs
+        ]
 
 
 @dataclass(frozen=True, eq=False, slots=True)

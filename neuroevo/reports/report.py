@@ -16,9 +16,11 @@ from neuroevo.experiments.experiment import as_toml
 from neuroevo.experiments.results import Comparison
 from neuroevo.experiments.store import slug
 from neuroevo.reports.figures import figures, style
+from neuroevo.reports.networks import draw_input_use, has_masks
 from neuroevo.reports.tables import number, tables
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MAX_INPUT_FIGURES = 4  # For each env. curves.csv has the numbers for all.
 _MINIMAL_COLUMNS = ("env", "agent", "seed", "score", "timesteps", "seconds")
 
 
@@ -33,19 +35,28 @@ def write_report(comparison: Comparison, folder: Path) -> None:
     with style():
         for env in comparison.envs:
             drawn = figures(env) if env.agents else {}
+            masked = [agent for agent in env.agents if has_masks(agent)][:_MAX_INPUT_FIGURES]
+            drawn |= {f"inputs-of-{slug(agent.label)}": draw_input_use(agent) for agent in masked}
             pictures[env.label] = {
-                name: base64.b64encode(save_figure(figure, folder / "figures" / f"{slug(env.label)}-{name}")).decode()
+                name: base64.b64encode(
+                    save_figure(figure, folder / "figures" / f"{slug(env.label)}-{name}")
+                ).decode()
                 for name, figure in drawn.items()
             }
 
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("neuroevo.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("neuroevo.reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     page = templates.get_template("report.html").render(
         comparison=comparison,
         pictures=pictures,
         experiment_file=experiment_file,
-        machines=[dict(each) for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs)],
+        machines=[
+            dict(each)
+            for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs)
+        ],
         tables=tables,
         number=number,
         statistics=statistics,

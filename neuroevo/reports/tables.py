@@ -46,7 +46,15 @@ def _scores(env: EnvSummary) -> Table:
                 _name(agent, env),
                 str(len(agent.runs)),
                 interval(agent.score),
-                *map(number, (agent.scores.min(), agent.scores.max(), agent.median("timesteps"), agent.median("seconds"))),
+                *map(
+                    number,
+                    (
+                        agent.scores.min(),
+                        agent.scores.max(),
+                        agent.median("timesteps"),
+                        agent.median("seconds"),
+                    ),
+                ),
             ]
             for agent in env.agents
         ],
@@ -58,7 +66,12 @@ def _solving(env: EnvSummary) -> Table:
         "Success tests (an unsolved run costs its whole budget)",
         ["agent", "solved", "mean cost [95% CI]", "unit"],
         [
-            [agent.label, f"{agent.solved} of {len(agent.runs)}", interval(agent.cost), agent.definition.budget.unit]
+            [
+                agent.label,
+                f"{agent.solved} of {len(agent.runs)}",
+                interval(agent.cost),
+                agent.definition.budget.unit,
+            ]
             for agent in env.agents
             if env.has_success_tests
         ],
@@ -68,13 +81,21 @@ def _solving(env: EnvSummary) -> Table:
 def _reaching(env: EnvSummary, thresholds: list[float]) -> Table:
     def cell(agent: AgentSummary, threshold: float) -> str:
         runs, seconds, timesteps = agent.reaching(threshold)
-        cost = f"{seconds:.3g} s, {number(timesteps)} steps" if math.isfinite(seconds) else "not reached"
+        cost = (
+            f"{seconds:.3g} s, {number(timesteps)} steps"
+            if math.isfinite(seconds)
+            else "not reached"
+        )
         return f"{cost} ({runs}/{len(agent.runs)})"
 
     return Table(
         "Median cost to reach a score (and the runs that did)",
         ["agent", *(f"{threshold:g}" for threshold in thresholds)],
-        [[agent.label, *(cell(agent, each) for each in thresholds)] for agent in env.agents if thresholds],
+        [
+            [agent.label, *(cell(agent, each) for each in thresholds)]
+            for agent in env.agents
+            if thresholds
+        ],
     )
 
 
@@ -83,7 +104,11 @@ def _contrasts(env: EnvSummary) -> Table:
         f"{env.leader.label} against the others",
         ["against", "P(improvement) [95% CI]", "Welch p"],
         [
-            [each.other.label, interval(each.improvement), "n/a" if math.isnan(each.p_value) else f"{each.p_value:.2g}"]
+            [
+                each.other.label,
+                interval(each.improvement),
+                "n/a" if math.isnan(each.p_value) else f"{each.p_value:.2g}",
+            ]
             for each in env.contrasts
         ],
     )

@@ -1,0 +1,122 @@
+"""Seeing episodes: in a window, as a video, or with a person at the keys."""
+
+import contextlib
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gym_compiled.window import Window, load_pygame
+from neuroevo.agents.files import replacing
+from neuroevo.errors import UsageError
+from neuroevo.evaluation.envs import Env
+
+Frame = NDArray[np.uint8]
+
+MAX_VIDEO_STEPS = 20_000
+_MAX_GIF_RATE = 25  # A GIF is held in memory whole, and browsers slow down much faster ones.
+_NO_SCREEN = ("dummy", "offscreen")
+
+
+class Episode:
+    """The frames of one episode of an env that renders to `rgb_array`. Its return is in `total`."""
+
+    def __init__(self, env: Env, agent: Any, seed: int, steps: int | None = None) -> None:
+        if "rgb_array" not in env.metadata.get("render_modes", ()):
+            raise UsageError(f"{env.unwrapped} cannot be rendered to rgb_array")
+        self._env, self._agent, self._seed, self._steps = env, agent, seed, steps
+        self.frames_per_second: int = env.metadata.get("render_fps") or 30
+        self.total = 0.0
+
+    def __iter__(self) -> Iterator[Frame]:
+        observation, _ = self._env.reset(seed=self._seed)
+        memory = None
+        yield np.asarray(self._env.render())
+        for _ in itertools.islice(itertools.count(), self._steps):
+            action, memory = self._agent.predict(observation, memory, deterministic=True)
+            observation, reward, terminated, truncated, _ = self._env.step(action)
+            self.total += float(reward)
+            yield np.asarray(self._env.render())
+            if terminated or truncated:
+                return
+
+
+class Person:
+    """A policy that reads the arrow keys."""
+
+    def __init__(self, action_for_keys: Callable[[int, int], Any]) -> None:
+        self._action_for_keys = action_for_keys
+
+    def predict(
+        self, observation: Any, state: None = None, deterministic: bool = True
+    ) -> tuple[Any, None]:
+        pygame = load_pygame()
+        held = pygame.key.get_pressed()
+        right, up = (
+            held[pygame.K_RIGHT] - held[pygame.K_LEFT],
+            held[pygame.K_UP] - held[pygame.K_DOWN],
+        )
+        return self._action_for_keys(right, up), None
+
+
+def show(episode: Episode, title: str, *, wait_for_key: bool = False) -> None:
+    """Play an episode in a window, until it ends, or the window is closed, or Escape is pressed."""
+    pygame = load_pygame()
+    with contextlib.suppress(pygame.error):
+        pygame.display.init()
+    if not pygame.display.get_init() or (
+        pygame.display.get_driver() in _NO_SCREEN and "SDL_VIDEODRIVER" not in os.environ
+    ):
+        raise UsageError(
+            "there is no display to open a window on. `neuroevo watch --video FILE.gif` needs none"
+        )
+    with contextlib.closing(Window()) as window:
+        for frame in episode:
+            while True:
+                window.show(frame, title, episode.frames_per_second)
+                keys = [event.key for event in pygame.event.get(pygame.KEYDOWN)]
+                if pygame.K_ESCAPE in keys or pygame.QUIT in [
+                    event.type for event in pygame.event.get(pump=False)
+                ]:
+                    return
+                wait_for_key = wait_for_key and not keys
+                if not wait_for_key:
+                    break
+
+
+def write_video(episode: Episode, path: Path) -> None:
+    import imageio.v2 as imageio  # Slow to import.
+
+    suffix, frames = path.suffix.lower(), itertools.islice(episode, MAX_VIDEO_STEPS + 1)
+    if suffix not in (".gif", ".mp4"):
+        raise UsageError(f"a video's name must end in .gif or .mp4, not {path.name!r}")
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, f"video{suffix}")
+        if suffix == ".gif":
+            _write_gif(frames, episode.frames_per_second, draft)
+        else:
+            with imageio.get_writer(
+                draft, fps=episode.frames_per_second, macro_block_size=2
+            ) as writer:
+                for frame in frames:
+                    writer.append_data(frame)
+        with replacing(path) as file:
+            file.write(draft.read_bytes())
+
+
+def _write_gif(frames: Iterator[Frame], frames_per_second: int, path: Path) -> None:
+    from PIL import Image
+
+    stride = max(1, round(frames_per_second / _MAX_GIF_RATE))
+    first, *rest = (
+        Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+        for frame in itertools.islice(frames, 0, None, stride)
+    )
+    first.save(
+        path, save_all=True, append_images=rest, duration=1000 * stride / frames_per_second, loop=0
+    )

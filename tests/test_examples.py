@@ -1,0 +1,67 @@
+"""The examples, and the code in the docs, run as written."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from neuroevo.experiments.experiment import experiment_from, read_experiment_file
+from neuroevo.experiments.plan import plan
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("example", "least"), [("own_env", -5), ("own_kernel", -5), ("own_algorithm", 450)]
+)
+def test_examples_that_learn(python, tmp_path, example, least):
+    out = python("-W", "error", shutil.copy(ROOT / f"examples/{example}.py", tmp_path)).stdout
+    assert float(re.search(r"Mean return: (\S+)", out)[1]) > least
+
+
+def test_the_fitness_function_example(python):
+    assert python(ROOT / "examples/own_fitness.py").stdout == "Signs: [-1  1  1 -1]\n"
+
+
+def test_the_three_steps(python, tmp_path):
+    out = python(ROOT / "examples/quickstart.py").stdout
+    assert re.search(r"Waypoints a race: \d(.|\n)*memetic +1 (.|\n)*ppo +1 ", out)
+    assert (tmp_path / "comparison/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "file",
+    sorted(
+        [
+            *ROOT.glob("examples/*.toml"),
+            *ROOT.glob("benchmarks/*.toml"),
+            *ROOT.glob("neuroevo/papers/*.toml"),
+        ]
+    ),
+    ids=lambda file: file.name,
+)
+def test_experiment_files_can_be_planned(file):
+    assert len(plan(experiment_from(read_experiment_file(file)))) >= 5
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(page, "python")), str(page), "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_toml_and_links_in_the_docs(page, tmp_path):
+    for text in blocks(page, "toml"):
+        (tmp_path / "experiment.toml").write_text(text, "utf-8")
+        assert plan(experiment_from(read_experiment_file(tmp_path / "experiment.toml")))
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / target).exists(), target
