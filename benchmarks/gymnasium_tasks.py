@@ -62,10 +62,7 @@ if __name__ == "__main__":
         for name in options.agents or TASKS[env].agents:
             seeds = range(options.first_seed, options.first_seed + options.seeds)
             scores, steps = zip(
-                *joblib.Parallel(options.jobs)(
-                    joblib.delayed(run)(env, name, seed) for seed in seeds
-                ),
-                strict=True,
+                *joblib.Parallel(options.jobs)(joblib.delayed(run)(env, name, seed) for seed in seeds), strict=True
             )
             score, spent = statistics.median(scores), statistics.median(steps)
             figures = f"{score:.0f} | {min(scores):.0f} | {spent / 1e6:.2f}M"

@@ -30,16 +30,7 @@ def contents(folder: Path) -> tuple[Any, ...]:
 def survives(env: str, agent: str, root: Path, rng: random.Random) -> bool:
     def train(name: str, timesteps: float) -> list[str]:
         options = f"--agent {agent} --timesteps {timesteps} --checkpoint-seconds 0.005 --threads 1 --resume"
-        return [
-            sys.executable,
-            "-m",
-            "neuroevo",
-            "train",
-            env,
-            *options.split(),
-            "--out",
-            str(root / name),
-        ]
+        return [sys.executable, "-m", "neuroevo", "train", env, *options.split(), "--out", str(root / name)]
 
     log = root / "broken/progress.csv"
     for _ in range(KILLS):

@@ -40,9 +40,7 @@ def evotorch(env_id: str) -> Work:
 
     logging.disable(logging.INFO)
     problem = VecGymNE(env_id, "Linear(obs_length, act_length)", observation_normalization=True)
-    search = PGPE(
-        problem, popsize=100, radius_init=0.5, center_learning_rate=0.1, stdev_learning_rate=0.1
-    )
+    search = PGPE(problem, popsize=100, radius_init=0.5, center_learning_rate=0.1, stdev_learning_rate=0.1)
 
     def work() -> float:
         before = problem.interaction_count
@@ -98,33 +96,18 @@ def neat_python() -> Work:
     """Generations of 1,000 with the pole's settings, on random fitness: no network is built or run."""
     import neat
 
-    fields = (
-        "init_mean",
-        "init_stdev",
-        "mutate_rate",
-        "replace_rate",
-        "mutate_power",
-        "min_value",
-        "max_value",
-    )
+    fields = ("init_mean", "init_stdev", "mutate_rate", "replace_rate", "mutate_power", "min_value", "max_value")
     values = {
         "weight": (0, 0.6, 0.72, 0.08, 1, -30, 30),
         "bias": (0, 0, 0, 0, 0, 0, 0),
         "response": (1, 0, 0, 0, 0, 1, 1),
     }
     lines = (
-        f"{name}_{field} = {value}"
-        for name, each in values.items()
-        for field, value in zip(fields, each, strict=True)
+        f"{name}_{field} = {value}" for name, each in values.items() for field, value in zip(fields, each, strict=True)
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config").write_text(_NEAT_CONFIG.format(attributes="\n".join(lines)))
-        kinds = (
-            neat.DefaultGenome,
-            neat.DefaultReproduction,
-            neat.DefaultSpeciesSet,
-            neat.DefaultStagnation,
-        )
+        kinds = (neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation)
         config = neat.Config(*kinds, str(Path(folder, "config")))
 
     def score(genomes: Any, _: Any) -> None:
@@ -147,9 +130,7 @@ def cmaes_library() -> Work:
         for seed in range(10):
             search = CMA(np.zeros(4), 1.5, seed=seed)
             for _ in range(50):
-                search.tell(
-                    [(search.ask(), random.random()) for _ in range(search.population_size)]
-                )
+                search.tell([(search.ask(), random.random()) for _ in range(search.population_size)])
         return 500
 
     return work

@@ -43,13 +43,9 @@ def in_y(what: str, work: Work, target: str) -> Row:
     return what, f"{ours / y:,.{int(ours < 20 * y)}f} Y ({ours / 1e6:.3g}M steps/s)", target
 
 
-def training(
-    name: str, env: Any, seconds: float = 0.25, after: float = 0.5, **settings: Any
-) -> Work:
+def training(name: str, env: Any, seconds: float = 0.25, after: float = 0.5, **settings: Any) -> Work:
     """Training by the wall clock, once past its first moments, when cars stand still."""
-    agent = agent_class(name)(env, **{"seed": SEED, "threads": 1} | settings).learn(
-        seconds=after, progress_bar=False
-    )
+    agent = agent_class(name)(env, **{"seed": SEED, "threads": 1} | settings).learn(seconds=after, progress_bar=False)
 
     def work() -> float:
         before = agent.num_timesteps
@@ -62,9 +58,7 @@ def peer(python: str | None, *arguments: object) -> float:
     if python is None:
         return np.nan
     command = [python, str(Path(__file__).with_name("peers.py")), *map(str, arguments)]
-    result = subprocess.run(
-        command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=subprocess.PIPE, check=True
-    )
+    result = subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=subprocess.PIPE, check=True)
     return float(result.stdout.split()[-1])
 
 
@@ -83,29 +77,20 @@ def pole(_: str | None) -> Iterator[Row]:
     noise = np.random.default_rng(0).normal(1, 0.001, (1000, network.layout.size))
     population = neuroevo.Population(network.layout, np.float32(network.weights * noise))
     yield in_y(
-        "Evaluating 1,000 balancing networks",
-        lambda: evaluator.play(population, None, Episodes(0, 1)).steps,
-        "200 Y",
+        "Evaluating 1,000 balancing networks", lambda: evaluator.play(population, None, Episodes(0, 1)).steps, "200 Y"
     )
 
     for name in ("nde", "neat", "esp", "cmaes"):
-        runs = [
-            neuroevo.AGENTS[name](POLE, seed=SEED + run, threads=1).learn(evaluations=100_000)
-            for run in range(8)
-        ]
+        runs = [neuroevo.AGENTS[name](POLE, seed=SEED + run, threads=1).learn(evaluations=100_000) for run in range(8)]
         ours = sum(run.num_timesteps for run in runs) / sum(run.status.seconds for run in runs)
         [y] = best_rates(yardstick())
-        yield (
-            f"`{name}`, whole runs on the pole",
-            f"{ours / y:.0f} Y ({ours / 1e6:.3g}M steps/s)",
-            "25 Y",
-        )
+        yield (f"`{name}`, whole runs on the pole", f"{ours / y:.0f} Y ({ours / 1e6:.3g}M steps/s)", "25 Y")
 
 
 class _RandomFitness(Search):
     """Lets an algorithm run with no evaluation."""
 
-    inputs, outputs, bias, generation = 3, 1, False, 0
+    inputs, outputs, bias, generation, deterministic = 3, 1, False, 0, True
 
     def __init__(self) -> None:
         self.rng = np.random.default_rng(SEED)
@@ -133,17 +118,10 @@ def generations(name: str, count: int) -> Work:
 
 
 def algorithms(python: str | None) -> Iterator[Row]:
-    for name, count, rival, target in (
-        ("neat", 20, "neat_python", "10×"),
-        ("cmaes", 40, "cmaes_library", ""),
-    ):
+    for name, count, rival, target in (("neat", 20, "neat_python", "10×"), ("cmaes", 40, "cmaes_library", "")):
         [ours], theirs = best_rates(generations(name, count)), peer(python, rival)
         what = f"A `{name}` generation without evaluation, against {rival.replace('_', '-')}"
-        yield (
-            what,
-            f"{ours / theirs:.1f}× ({1e3 / ours:.2g} ms against {1e3 / theirs:.3g} ms)",
-            target,
-        )
+        yield (what, f"{ours / theirs:.1f}× ({1e3 / ours:.2g} ms against {1e3 / theirs:.3g} ms)", target)
 
 
 def envs(python: str | None) -> Iterator[Row]:
@@ -155,12 +133,7 @@ def envs(python: str | None) -> Iterator[Row]:
         theirs = max(peer(python, "native_vector", count), peer(python, "envpool", count))
         lanes = [gym.make_vec(id, count) for id in announced_ids()]
         ratios = (
-            np.array(
-                best_rates(
-                    *(vector_stepping(each, count, each.single_action_space) for each in lanes)
-                )
-            )
-            / theirs
+            np.array(best_rates(*(vector_stepping(each, count, each.single_action_space) for each in lanes))) / theirs
         )
         what = f"`VectorEnv.step` of {count:,}, against the faster of Gymnasium's and EnvPool's CartPole"
         yield what, f"{ratios.min():.1f}× to {ratios.max():.1f}× over the six ids", target
@@ -170,21 +143,11 @@ def plain(python: str | None) -> Iterator[Row]:
     for id in ("CartPole-v1", "Pendulum-v1"):
         env = gym.make(id)
         env.action_space.seed(0)
-        bare = stepping(
-            env, [0, 1] if id == "CartPole-v1" else [env.action_space.sample()] * 2, 30_000
-        )
+        bare = stepping(env, [0, 1] if id == "CartPole-v1" else [env.action_space.sample()] * 2, 30_000)
         *ours, alone = best_rates(*(training(name, id, 0.1, 0.1) for name in neuroevo.AGENTS), bare)
-        yield (
-            f"Each agent on {id}, against stepping it",
-            f"{min(ours) / alone:.0%} to {max(ours) / alone:.0%}",
-            "80%",
-        )
+        yield (f"Each agent on {id}, against stepping it", f"{min(ours) / alone:.0%} to {max(ours) / alone:.0%}", "80%")
         for rival, name, target in (("evotorch", "EvoTorch", "2×"), ("ars", "SB3's ARS", "10×")):
-            yield (
-                f"The slowest of them, against {name}",
-                f"{min(ours) / peer(python, rival, id):.1f}×",
-                target,
-            )
+            yield (f"The slowest of them, against {name}", f"{min(ours) / peer(python, rival, id):.1f}×", target)
 
 
 def baselines(_: str | None) -> Iterator[Row]:
@@ -194,11 +157,7 @@ def baselines(_: str | None) -> Iterator[Row]:
         repeating(lambda: ours.predict(observation), 20_000),
         repeating(lambda: ppo.model.predict(observation, deterministic=True), 1000),  # type: ignore[attr-defined]
     )
-    yield (
-        "`predict` of one observation, against SB3's",
-        f"{fast / slow:.0f}× ({1e6 / fast:.1f} µs)",
-        "10×",
-    )
+    yield ("`predict` of one observation, against SB3's", f"{fast / slow:.0f}× ({1e6 / fast:.1f} µs)", "10×")
 
     adapter, spent = ppo.model.env.venv, [0.0]  # type: ignore[attr-defined]
     step_wait = adapter.step_wait
@@ -232,11 +191,7 @@ def seconds_of(*commands: list[str], **environment: str) -> float:
 
 def cores(_: str | None) -> Iterator[Row]:
     busy = ["-c", "sum(range(100_000_000))"]
-    yield (
-        "Two bare processes, against one",
-        f"{2 * seconds_of(busy) / seconds_of(busy, busy):.2f}×",
-        "",
-    )
+    yield ("Two bare processes, against one", f"{2 * seconds_of(busy) / seconds_of(busy, busy):.2f}×", "")
     for name in ("es", "cmaes", "nde", "neat", "esp"):
         one, two = best_rates(*(training(name, RACE, threads=threads) for threads in (1, 2)))
         yield f"`{name}` on the race, two threads against one", f"{two / one:.2f}×", "1.7×"
@@ -291,9 +246,7 @@ for share in (1, 9):
         ("nde", POLE, 50_000),
         ("es", "CartPole-v1", 1000),
     ):
-        first, last = subprocess.check_output(
-            [sys.executable, "-c", script, name, env, str(usual)], text=True
-        ).split()
+        first, last = subprocess.check_output([sys.executable, "-c", script, name, env, str(usual)], text=True).split()
         yield (
             f"Peak memory of `{name}` on {env}: {usual:,} evaluations, and ten times that",
             f"{first} MB, {last} MB",
@@ -308,9 +261,7 @@ def growth(_: str | None) -> Iterator[Row]:
         ("memetic", "episodes", 30),
         ("es", "hidden", 16),
     ):
-        one, ten = best_rates(
-            *(training(name, RACE, **{setting: size}) for size in (small, 10 * small))
-        )
+        one, ten = best_rates(*(training(name, RACE, **{setting: size}) for size in (small, 10 * small)))
         yield (
             f"Time a step of `{name}` with ten times `{setting}={small}`",
             f"{one / ten:.2f}×",
@@ -326,16 +277,11 @@ def growth(_: str | None) -> Iterator[Row]:
             started = time.perf_counter()
             write_report(type(many)(many.experiment, runs, [], ""), Path(folder))
             seconds.append(time.perf_counter() - started)
-    yield (
-        "A report of 200 runs, against one of 20",
-        f"{seconds[2] / seconds[1]:.1f}× ({seconds[2]:.1f} s)",
-        "10×",
-    )
+    yield ("A report of 200 runs, against one of 20", f"{seconds[2] / seconds[1]:.1f}× ({seconds[2]:.1f} s)", "10×")
 
 
 SECTIONS: dict[str, Callable[[str | None], Iterator[Row]]] = {
-    each.__name__: each
-    for each in (race, pole, algorithms, envs, plain, baselines, cores, start_up, memory, growth)
+    each.__name__: each for each in (race, pole, algorithms, envs, plain, baselines, cores, start_up, memory, growth)
 }
 
 if __name__ == "__main__":

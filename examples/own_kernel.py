@@ -4,16 +4,7 @@ import gymnasium as gym
 import numpy as np
 
 import neuroevo
-from gym_compiled import (
-    F32,
-    U64,
-    Block,
-    Kernel,
-    KernelEnv,
-    seed_stream,
-    uniform,
-    vector_entry_point,
-)
+from gym_compiled import F32, U64, Block, Kernel, KernelEnv, seed_stream, uniform, vector_entry_point
 
 SETUP = np.dtype([("farthest_start", np.float64)])
 
@@ -51,12 +42,8 @@ class Docking(KernelEnv):
         return np.array((self.farthest_start,), SETUP)
 
 
-gym.register(
-    "FastDocking-v0", Docking, max_episode_steps=30, vector_entry_point=vector_entry_point(Docking)
-)
+gym.register("FastDocking-v0", Docking, max_episode_steps=30, vector_entry_point=vector_entry_point(Docking))
 
-agent = neuroevo.CMAES("FastDocking-v0", seed=0, hidden=4, episodes=32).learn(
-    total_timesteps=5_000_000
-)
+agent = neuroevo.CMAES("FastDocking-v0", seed=0, hidden=4, episodes=32).learn(total_timesteps=5_000_000)
 print(f"Mean return: {neuroevo.evaluate(agent).mean():.1f}")
 print(f"Million steps a second: {agent.num_timesteps / agent.status.seconds / 1e6:.0f}")

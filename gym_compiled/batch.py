@@ -7,15 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gym_compiled.blocks import (
-    Record,
-    aligned_zeros,
-    block_at,
-    lane_view,
-    record_at,
-    rows_at,
-    rows_from,
-)
+from gym_compiled.blocks import Record, aligned_zeros, block_at, lane_view, record_at, rows_at, rows_from
 from gym_compiled.jit import compiled, inline
 from gym_compiled.kernel import ENTRY_POINTS, Kernel, Outcome, call_observe, call_reset, call_step
 from gym_compiled.lanes import LANES
@@ -77,13 +69,7 @@ class Batch:
         self.observations, self.actions = self._arrays["observations"], self._arrays["actions"]
         self.rewards, self.blocks = self._arrays["rewards"], self._arrays["states"]
         self.terminated, self.truncated = self._arrays["terminated"], self._arrays["truncated"]
-        sizes = (
-            count,
-            observation_size,
-            action_size,
-            kernel.state.dtype.itemsize,
-            time_limit or -1,
-        )
+        sizes = (count, observation_size, action_size, kernel.state.dtype.itemsize, time_limit or -1)
         addresses = (array.ctypes.data for array in self._arrays.values())
         self._record = np.array((kernel.entry_points(), *sizes, *addresses), _BATCH)
         self.address = self._record.ctypes.data
@@ -168,15 +154,9 @@ def advance(address: int, restart_ended: bool) -> int:
     if not _actions_are_valid(batch):
         return INVALID_ACTION
     actions, size = rows_at(batch.actions, np.float64, 1), batch.action_size
-    action_rows, outcome = (
-        rows_at(batch.action_rows, np.float64, LANES),
-        block_at(batch.outcome, Outcome),
-    )
+    action_rows, outcome = (rows_at(batch.action_rows, np.float64, LANES), block_at(batch.outcome, Outcome))
     rewards = rows_at(batch.rewards, np.float64, 1)
-    terminated, truncated = (
-        rows_at(batch.terminated, np.bool_, 1),
-        rows_at(batch.truncated, np.bool_, 1),
-    )
+    terminated, truncated = (rows_at(batch.terminated, np.bool_, 1), rows_at(batch.truncated, np.bool_, 1))
     ended = 0
     for block in range((batch.count + LANES - 1) // LANES):
         first, lanes = block * LANES, min(LANES, batch.count - block * LANES)

@@ -15,12 +15,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.typing.templates import (
-    AbstractTemplate,
-    AttributeTemplate,
-    infer_getattr,
-    infer_global,
-)
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -67,12 +62,7 @@ class Block(metaclass=_BlockClass):
         formats = [_field_dtype(hints[name]) for name in names]
         sizes = [math.ceil(each.itemsize / CACHE_LINE) * CACHE_LINE for each in formats]
         offsets = [sum(sizes[:index]) for index in range(len(sizes))]
-        layout: Any = {
-            "names": names,
-            "formats": formats,
-            "offsets": offsets,
-            "itemsize": sum(sizes),
-        }
+        layout: Any = {"names": names, "formats": formats, "offsets": offsets, "itemsize": sum(sizes)}
         cls.dtype = np.dtype(layout)
 
     def __getitem__(self, lane: int) -> Self:
@@ -80,9 +70,7 @@ class Block(metaclass=_BlockClass):
 
 
 def _field_dtype(hint: Any) -> np.dtype[Any]:
-    return np.dtype(
-        hint.__metadata__[0] if hasattr(hint, "__metadata__") else getattr(hint, "dtype", hint)
-    )
+    return np.dtype(hint.__metadata__[0] if hasattr(hint, "__metadata__") else getattr(hint, "dtype", hint))
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
@@ -97,11 +85,7 @@ def lane_view(block: np.void, lane: int) -> dict[str, Any]:
     """One lane of a block, as nested dictionaries of NumPy values."""
     fields: dict[str, Any] = {name: block[name] for name in block.dtype.names or ()}
     return {
-        name: lane_view(field, lane)
-        if field.dtype.names
-        else field[..., lane]
-        if field.ndim
-        else field
+        name: lane_view(field, lane) if field.dtype.names else field[..., lane] if field.ndim else field
         for name, field in fields.items()
     }
 
@@ -212,11 +196,7 @@ def _get_field(context: Any, builder: Any, block: BlockType, value: Any, name: s
     kind, pointer = _field_type(block, name), _field_pointer(builder, block, value, name)
     if isinstance(kind, _OneLaneType):
         return builder.insert_value(value, pointer, 0)
-    return (
-        pointer
-        if isinstance(kind, BlockType | RowsType)
-        else _load(context, builder, pointer, kind)
-    )
+    return pointer if isinstance(kind, BlockType | RowsType) else _load(context, builder, pointer, kind)
 
 
 @lower_setattr_generic(BlockType)
@@ -325,8 +305,6 @@ def local_rows(_: Any, model: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         row = context.get_value_type(LanesType(model.dtype, model.width))
-        return builder.bitcast(
-            cgutils.alloca_once(builder, ir.ArrayType(row, count.literal_value)), _BYTES
-        )
+        return builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(row, count.literal_value)), _BYTES)
 
     return model(model, count), emit

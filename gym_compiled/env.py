@@ -69,12 +69,7 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
         self._choices = choices_of(space)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {
-            "_reward": None,
-            "_terminated": None,
-            "_paint": None,
-            "_window": Window(),
-        }
+        return vars(self) | {"_reward": None, "_terminated": None, "_paint": None, "_window": Window()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -158,19 +153,13 @@ def check_options(options: Mapping[str, Any], known: Sequence[str]) -> None:
     """Refuse reset options that are not among `known`."""
     for name in options:
         if name not in known:
-            raise ValueError(
-                f"unknown reset option {name!r}; this env takes {list(known) or 'none'}"
-            )
+            raise ValueError(f"unknown reset option {name!r}; this env takes {list(known) or 'none'}")
 
 
-def option_array(
-    options: Mapping[str, Any], name: str, *shapes: tuple[int, ...]
-) -> NDArray[np.float64]:
+def option_array(options: Mapping[str, Any], name: str, *shapes: tuple[int, ...]) -> NDArray[np.float64]:
     """A reset option as an array of finite numbers that has one of `shapes`."""
     wanted = " or ".join(map(str, shapes))
-    problem = ValueError(
-        f"option {name!r} needs finite numbers of shape {wanted}, not {options[name]!r}"
-    )
+    problem = ValueError(f"option {name!r} needs finite numbers of shape {wanted}, not {options[name]!r}")
     try:
         values = np.asarray(options[name], np.float64)
     except (TypeError, ValueError):
@@ -195,9 +184,7 @@ def checked_actions(actions: Any, space: spaces.Space[Any], batch: tuple[int, ..
     return array
 
 
-def invalid_action(
-    actions: Any, space: spaces.Space[Any], batch: tuple[int, ...] = ()
-) -> ValueError:
+def invalid_action(actions: Any, space: spaces.Space[Any], batch: tuple[int, ...] = ()) -> ValueError:
     if isinstance(space, spaces.Discrete):
         wanted = f"whole numbers from {space.start} to {space.start + space.n - 1}"
     else:

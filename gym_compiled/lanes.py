@@ -17,14 +17,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.imputils import RefType, iternext_impl
 from numba.core.typeconv import Conversion
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    lower_cast,
-    models,
-    register_model,
-    type_callable,
-)
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
 LANES = 32
 """Episodes in a block: two AVX-512 registers of float32, which hide each other's latency."""
@@ -78,9 +71,7 @@ def convert(context: Any, builder: Any, value: Any, source: types.Type, target: 
         first = builder.insert_element(vector(ir.Undefined), scalar, _I32(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_I32, target.width)(None))
     if source.width != target.width:  # One lane, shared by all.
-        return convert(
-            context, builder, builder.extract_element(value, _I32(0)), source.dtype, target
-        )
+        return convert(context, builder, builder.extract_element(value, _I32(0)), source.dtype, target)
     old, new = source.dtype, target.dtype
     if old == new:
         return value
@@ -105,13 +96,9 @@ def _cast(context: Any, builder: Any, source: types.Type, target: LanesType, val
 def _common(*operands: types.Type) -> LanesType | None:
     """The type an operation is done in: that of its most precise lanes."""
     lanes = [operand for operand in operands if isinstance(operand, LanesType)]
-    if not lanes or not all(
-        isinstance(o, LanesType | types.Number | types.Boolean) for o in operands
-    ):
+    if not lanes or not all(isinstance(o, LanesType | types.Number | types.Boolean) for o in operands):
         return None
-    return max(
-        lanes, key=lambda o: (isinstance(o.dtype, types.Float), getattr(o.dtype, "bitwidth", 0))
-    )
+    return max(lanes, key=lambda o: (isinstance(o.dtype, types.Float), getattr(o.dtype, "bitwidth", 0)))
 
 
 def _operands(context: Any, builder: Any, sources: Any, values: Any, target: Any) -> list[Any]:
@@ -130,9 +117,7 @@ def _call_llvm(builder: Any, name: str, *values: Any) -> Any:
 def _define_binary(name: str, on_floats: str, on_integers: str, comparison: str = "") -> None:
     def typer(a: types.Type, b: types.Type) -> LanesType | None:
         common = _common(a, b)
-        if common is None or not (
-            on_floats if isinstance(common.dtype, types.Float) else on_integers
-        ):
+        if common is None or not (on_floats if isinstance(common.dtype, types.Float) else on_integers):
             return None
         return LanesType(types.boolean, common.width) if comparison else common
 
@@ -178,9 +163,7 @@ def _llvm_function(name: str, *operands: types.Type) -> Any:
     common = _common(*operands)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call_llvm(
-            builder, name, *_operands(context, builder, signature.args, values, common)
-        )
+        return _call_llvm(builder, name, *_operands(context, builder, signature.args, values, common))
 
     return None if common is None else (common(*operands), emit)
 

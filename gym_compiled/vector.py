@@ -32,35 +32,23 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
         if not 1 <= num_envs <= MAX_ENVS:
             raise ValueError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {num_envs}")
         if max_episode_steps is not None and max_episode_steps < 1 and max_episode_steps != -1:
-            raise ValueError(
-                f"max_episode_steps must be positive or -1 (none), not {max_episode_steps}"
-            )
+            raise ValueError(f"max_episode_steps must be positive or -1 (none), not {max_episode_steps}")
         if env.render_mode == "human":
-            raise ValueError(
-                "a vector env renders to 'rgb_array'; wrap it in HumanRendering to see it"
-            )
+            raise ValueError("a vector env renders to 'rgb_array'; wrap it in HumanRendering to see it")
         self.env, self.num_envs, self.render_mode = env, num_envs, env.render_mode
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = env.metadata | {"autoreset_mode": self.autoreset_mode}
-        self.single_observation_space, self.single_action_space = (
-            env.observation_space,
-            env.action_space,
-        )
+        self.single_observation_space, self.single_action_space = (env.observation_space, env.action_space)
         self.observation_space = batch_space(env.observation_space, num_envs)
         self.action_space = batch_space(env.action_space, num_envs)
-        self._batch = Batch(
-            env.kernel, env.observation_space, env.action_space, num_envs, max_episode_steps
-        )
+        self._batch = Batch(env.kernel, env.observation_space, env.action_space, num_envs, max_episode_steps)
         self._restarts_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
         self._restarts_same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._started = False
         self._painters: list[Painter] = []
 
     def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         """Start episodes. One seed gives lane i `seed + i`; a sequence gives each lane its own."""
         options = dict(options or {})
@@ -105,14 +93,8 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
         ended = advance(batch.address, self._restarts_next_step)
         if ended == INVALID_ACTION:
             raise invalid_action(actions, space, shape)
-        rewards, terminated, truncated = (
-            batch.rewards.copy(),
-            batch.terminated.copy(),
-            batch.truncated.copy(),
-        )
-        info = (
-            self._restart_now(terminated | truncated) if ended and self._restarts_same_step else {}
-        )
+        rewards, terminated, truncated = (batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy())
+        info = self._restart_now(terminated | truncated) if ended and self._restarts_same_step else {}
         return batch.observations.copy(), rewards, terminated, truncated, info
 
     def _restart_now(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
@@ -120,21 +102,14 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
         for lane in np.flatnonzero(ended):
             final[lane] = self._batch.observations[lane].copy()
         restart(self._batch.address, ended)
-        return {
-            "final_obs": final,
-            "_final_obs": ended,
-            "final_info": {},
-            "_final_info": ended.copy(),
-        }
+        return {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
         self._painters = self._painters or [self.env.painter() for _ in range(self.num_envs)]
         steps = self._batch.episodes["steps"].tolist()
-        return tuple(
-            paint(self._batch.state(i), steps[i]) for i, paint in enumerate(self._painters)
-        )
+        return tuple(paint(self._batch.state(i), steps[i]) for i, paint in enumerate(self._painters))
 
 
 def vector_entry_point(make_env: Callable[..., KernelEnv]) -> Callable[..., KernelVectorEnv]:

@@ -37,10 +37,7 @@ def paint(state: dict[str, Any], step: int) -> NDArray[np.uint8]:
         (HINGE_OFFSET, short_half_length, cart["theta2"], SHORT_COLOUR),
     ):
         hinge = pygame.Vector2(body.centerx + offset, body.top)
-        tip = (
-            hinge
-            + pygame.Vector2(math.sin(angle), -math.cos(angle)) * 2 * half_length * PIXELS_PER_METRE
-        )
+        tip = hinge + pygame.Vector2(math.sin(angle), -math.cos(angle)) * 2 * half_length * PIXELS_PER_METRE
         pygame.draw.line(canvas, colour, hinge, tip, 5)
         pygame.draw.aacircle(canvas, colour, hinge, 3)
     canvas.blit(text(f"step {step}", 22, INK), (12, 10))

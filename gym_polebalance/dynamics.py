@@ -30,9 +30,7 @@ class Pole(NamedTuple):
 
 
 def pole(half_length: float, mass: float) -> Pole:
-    return Pole(
-        mass, mass * half_length, HINGE_FRICTION / (mass * half_length), -0.75 / half_length
-    )
+    return Pole(mass, mass * half_length, HINGE_FRICTION / (mass * half_length), -0.75 / half_length)
 
 
 LONG_POLE = pole(LONG_HALF_LENGTH, LONG_MASS)
@@ -66,9 +64,7 @@ class Triple(NamedTuple):
 @inline
 def _plus(base: Triple, factor: float, change: Triple) -> Triple:
     return Triple(
-        fma(factor, change.cart, base.cart),
-        fma(factor, change.long, base.long),
-        fma(factor, change.short, base.short),
+        fma(factor, change.cart, base.cart), fma(factor, change.long, base.long), fma(factor, change.short, base.short)
     )
 
 
@@ -81,26 +77,17 @@ def _effect(pole: Pole | ShortPole, angle: Lanes, spin: Lanes) -> tuple[Lanes, L
 
 
 @inline
-def _acceleration(
-    short_pole: ShortPole, position: Triple, velocity: Triple, force: Lanes
-) -> Triple:
+def _acceleration(short_pole: ShortPole, position: Triple, velocity: Triple, force: Lanes) -> Triple:
     force1, mass1, a1, cos1 = _effect(LONG_POLE, position.long, velocity.long)
     force2, mass2, a2, cos2 = _effect(short_pole, position.short, velocity.short)
-    force = where(
-        velocity.cart > 0,
-        force - CART_FRICTION,
-        where(velocity.cart < 0, force + CART_FRICTION, force),
-    )
+    force = where(velocity.cart > 0, force - CART_FRICTION, where(velocity.cart < 0, force + CART_FRICTION, force))
     cart = (force + force1 + force2) / (CART_MASS + mass1 + mass2)
-    return Triple(
-        cart, LONG_POLE.agility * fma(cart, cos1, a1), short_pole.agility * fma(cart, cos2, a2)
-    )
+    return Triple(cart, LONG_POLE.agility * fma(cart, cos1, a1), short_pole.agility * fma(cart, cos2, a2))
 
 
 # Classical Runge-Kutta: each stage's share of the result, and how far ahead the next one looks.
 _STAGES = tuple(
-    (share * TIME_STEP, reach * TIME_STEP)
-    for share, reach in ((1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0))
+    (share * TIME_STEP, reach * TIME_STEP) for share, reach in ((1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0))
 )
 
 
@@ -113,22 +100,12 @@ def push(cart: Cart, force: Lanes) -> None:
         start, start_velocity = probe, probe_velocity = position, velocity
         for share, reach in _STAGES:
             acceleration = _acceleration(cart.short_pole, probe, probe_velocity, force)
-            position, velocity = (
-                _plus(position, share, probe_velocity),
-                _plus(velocity, share, acceleration),
-            )
-            probe, probe_velocity = (
-                _plus(start, reach, probe_velocity),
-                _plus(start_velocity, reach, acceleration),
-            )
+            position, velocity = (_plus(position, share, probe_velocity), _plus(velocity, share, acceleration))
+            probe, probe_velocity = (_plus(start, reach, probe_velocity), _plus(start_velocity, reach, acceleration))
     cart.x, cart.theta1, cart.theta2 = position
     cart.x_dot, cart.theta1_dot, cart.theta2_dot = velocity
 
 
 @inline
 def is_within_limits(cart: Cart) -> Mask:
-    return (
-        (abs(cart.x) <= TRACK_LIMIT)
-        & (abs(cart.theta1) <= ANGLE_LIMIT)
-        & (abs(cart.theta2) <= ANGLE_LIMIT)
-    )
+    return (abs(cart.x) <= TRACK_LIMIT) & (abs(cart.theta1) <= ANGLE_LIMIT) & (abs(cart.theta2) <= ANGLE_LIMIT)

@@ -23,15 +23,10 @@ _GRID_SCALES = np.array([2.16, 1.35, 0.06283152, 0.15009752])
 _GRID_LEVELS = (-0.9, -0.5, 0.0, 0.5, 0.9)
 
 SUCCESS_TESTS = (
-    SuccessTest(
-        name="endurance", starts=[{"state": STANDARD_START}], steps=100_000, passes_needed=1
-    ),
+    SuccessTest(name="endurance", starts=[{"state": STANDARD_START}], steps=100_000, passes_needed=1),
     SuccessTest(
         name="generalisation",
-        starts=[
-            {"state": (*(_GRID_SCALES * levels), 0, 0)}
-            for levels in itertools.product(_GRID_LEVELS, repeat=4)
-        ],
+        starts=[{"state": (*(_GRID_SCALES * levels), 0, 0)} for levels in itertools.product(_GRID_LEVELS, repeat=4)],
         steps=1000,
         passes_needed=200,
     ),
@@ -67,11 +62,7 @@ class DoublePoleEnv(KernelEnv):
     action_names = ("force",)
 
     def __init__(
-        self,
-        task: str = "markov",
-        pole_increase: float = 0,
-        random_start: bool = False,
-        render_mode: str | None = None,
+        self, task: str = "markov", pole_increase: float = 0, random_start: bool = False, render_mode: str | None = None
     ) -> None:
         if task not in KERNELS:
             raise ValueError(f"unknown task {task!r}; choose from {', '.join(KERNELS)}")
@@ -80,9 +71,7 @@ class DoublePoleEnv(KernelEnv):
         # A reward of 1 a step gives no push toward passing the tests.
         self.stop_when_solved = task == "damping"
         self.observation_names = STATE_FIELDS if task == "markov" else STATE_FIELDS[::2]
-        observations = spaces.Box(
-            -OBSERVATION_BOUND, OBSERVATION_BOUND, (len(self.observation_names),)
-        )
+        observations = spaces.Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, (len(self.observation_names),))
         super().__init__(KERNELS[task], observations, spaces.Box(-1, 1, (1,)), render_mode)
 
     @property
@@ -93,9 +82,7 @@ class DoublePoleEnv(KernelEnv):
         check_options(options, ("state",))
         k: Any = self.pole_increase
         if not (isinstance(k, numbers.Real) and 0 <= float(k) <= MAX_POLE_INCREASE):
-            raise ValueError(
-                f"pole_increase must be a number from 0 to {MAX_POLE_INCREASE}, not {k!r}"
-            )
+            raise ValueError(f"pole_increase must be a number from 0 to {MAX_POLE_INCREASE}, not {k!r}")
         if not isinstance(self.random_start, bool | np.bool_):
             raise ValueError(f"random_start must be True or False, not {self.random_start!r}")
         short_pole = tuple(pole(SHORT_HALF_LENGTH * (float(k) + 1), SHORT_MASS * (float(k) + 1)))

@@ -68,12 +68,7 @@ def reset_damping(carts: Damping, lane: int, seed: int, episode: int, setup: Rec
 @inline
 def _start(one: Balance | Damping, seed: int, episode: int, setup: Record) -> None:
     cart, short, given = one.cart, one.cart.short_pole, setup.short_pole
-    short.mass, short.moment, short.drag, short.agility = (
-        given.mass,
-        given.moment,
-        given.drag,
-        given.agility,
-    )
+    short.mass, short.moment, short.drag, short.agility = (given.mass, given.moment, given.drag, given.agility)
     state, scatter = setup.state, setup.scatter
     cart.x, cart.x_dot, cart.theta1, cart.theta1_dot = state[0], state[1], state[2], state[3]
     cart.theta2, cart.theta2_dot = state[4], state[5]
@@ -129,14 +124,6 @@ def step_damping(state: Damping, actions: Rows, outcome: Outcome) -> None:
 
 KERNELS = {
     "markov": Kernel(state=Balance, setup=SETUP, reset=reset, observe=observe_all, step=step),
-    "nonmarkov": Kernel(
-        state=Balance, setup=SETUP, reset=reset, observe=observe_positions, step=step
-    ),
-    "damping": Kernel(
-        state=Damping,
-        setup=SETUP,
-        reset=reset_damping,
-        observe=observe_positions,
-        step=step_damping,
-    ),
+    "nonmarkov": Kernel(state=Balance, setup=SETUP, reset=reset, observe=observe_positions, step=step),
+    "damping": Kernel(state=Damping, setup=SETUP, reset=reset_damping, observe=observe_positions, step=step_damping),
 }

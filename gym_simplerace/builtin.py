@@ -14,9 +14,7 @@ from gym_simplerace.full_sensors import LENGTH_UNIT, NAMES, SPEED_UNIT
 from gym_simplerace.state import FIELD_SIZE, Car, Point, Race
 
 _SPEED, _PRESENT, _HEADING = map(NAMES.index, ("speed", "other present", "heading cos"))
-_WAYPOINT, _NEXT, _OTHER, _CENTRE = (
-    NAMES.index(f"{name} ahead") for name in ("waypoint", "next", "other", "centre")
-)
+_WAYPOINT, _NEXT, _OTHER, _CENTRE = (NAMES.index(f"{name} ahead") for name in ("waypoint", "next", "other", "centre"))
 
 
 class Driver:
@@ -31,11 +29,7 @@ class Driver:
         self._rows = aligned_zeros((len(NAMES), LANES), np.float32)
 
     def predict(
-        self,
-        observation: ArrayLike,
-        state: object = None,
-        episode_start: object = None,
-        deterministic: bool = True,
+        self, observation: ArrayLike, state: object = None, episode_start: object = None, deterministic: bool = True
     ) -> tuple[NDArray[Any], None]:
         """The action for one observation, or the actions for a batch of them."""
         observations = np.asarray(observation, np.float32)
@@ -52,10 +46,7 @@ class Driver:
 
 @compiled
 def _drive(
-    driver: int,
-    observations: NDArray[np.float32],
-    memory: NDArray[np.uint8],
-    rows: NDArray[np.float32],
+    driver: int, observations: NDArray[np.float32], memory: NDArray[np.uint8], rows: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     race, seen = block_at(memory.ctypes.data, Race), rows_at(rows.ctypes.data, np.float32, LANES)
     race.opponent = driver

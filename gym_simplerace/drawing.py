@@ -56,15 +56,11 @@ class RacePainter:
         self._draw_banner(canvas, cars, int(race["opponent"]), step)
         return to_frame(canvas)
 
-    def _draw_banner(
-        self, canvas: Any, cars: list[dict[str, Any]], opponent: int, step: int
-    ) -> None:
+    def _draw_banner(self, canvas: Any, cars: list[dict[str, Any]], opponent: int, step: int) -> None:
         canvas.fill(FIELD, (0, 0, VIEW, BANNER))
         driver = next((name for name, number in DRIVERS.items() if number == opponent), "")
         left = 12
-        for car, name, colour in zip(
-            cars, self._names or ("agent", driver), CAR_COLOURS, strict=False
-        ):
+        for car, name, colour in zip(cars, self._names or ("agent", driver), CAR_COLOURS, strict=False):
             label = text(f"{name[:14]}  {int(car['score'])}", 26, colour)
             canvas.blit(label, label.get_rect(midleft=(left, BANNER // 2)))
             left += max(label.get_width() + 24, 150)
@@ -95,9 +91,7 @@ def _draw_car(view: Any, car: dict[str, Any], colour: tuple[int, int, int]) -> N
     pygame.draw.line(view, FIELD, windscreen + 0.6 * side, windscreen - 0.6 * side, 3)
 
 
-def _draw_stray_marker(
-    view: Any, marker: Position, centre: Position, colour: tuple[int, int, int]
-) -> None:
+def _draw_stray_marker(view: Any, marker: Position, centre: Position, colour: tuple[int, int, int]) -> None:
     """An arrow at the picture's edge toward a car beyond it, with its distance from the field."""
     outward = (centre - marker) / np.linalg.norm(centre - marker)
     across = np.array([outward[1], -outward[0]])

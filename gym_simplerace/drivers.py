@@ -3,25 +3,14 @@
 import math
 
 from gym_compiled import Lanes, inline, where
-from gym_simplerace.state import (
-    DISTANCE_UNIT,
-    Car,
-    Race,
-    forward_speed,
-    seen_from,
-    squared_distance,
-)
+from gym_simplerace.state import DISTANCE_UNIT, Car, Race, forward_speed, seen_from, squared_distance
 
 NOBODY, GREEDY, SENSIBLE, COMBINED = range(4)
 DRIVERS = {"greedy": GREEDY, "sensible": SENSIBLE, "combined": COMBINED}
 
 CRUISING_SPEED = 7.0
 # Waiting for the next waypoint, `combined` keeps to each speed when nearer than its distance.
-WAITING_SPEEDS = (
-    (0.2 * DISTANCE_UNIT, 3.0),
-    (0.1 * DISTANCE_UNIT, 1.0),
-    (0.04 * DISTANCE_UNIT, 0.0),
-)
+WAITING_SPEEDS = ((0.2 * DISTANCE_UNIT, 3.0), (0.1 * DISTANCE_UNIT, 1.0), (0.04 * DISTANCE_UNIT, 0.0))
 
 
 @inline

@@ -52,22 +52,12 @@ class DuelEnv(KernelEnv):
 
     metadata = SimpleRaceEnv.metadata
 
-    def __init__(
-        self, sensors: str, discrete: bool, render_mode: str | None, names: tuple[str, str]
-    ) -> None:
+    def __init__(self, sensors: str, discrete: bool, render_mode: str | None, names: tuple[str, str]) -> None:
         # Any opponent makes car B present. This kernel never asks it to drive.
         self.seat, self.names = SimpleRaceEnv(sensors, "sensible", discrete), names
-        observe = {
-            "standard": observe_standard,
-            "extended": observe_extended,
-            "full": observe_full,
-        }[sensors]
+        observe = {"standard": observe_standard, "extended": observe_extended, "full": observe_full}[sensors]
         kernel = Kernel(
-            state=Race,
-            setup=SETUP,
-            reset=reset,
-            observe=observe,
-            step=step_discrete if discrete else step_box,
+            state=Race, setup=SETUP, reset=reset, observe=observe, step=step_discrete if discrete else step_box
         )
         bounds = np.stack([self.seat.observation_space.high] * 2)
         actions = spaces.Box(0, 8, (2, 1)) if discrete else spaces.Box(-1, 1, (2, 2))
@@ -96,14 +86,9 @@ class AgainstRival(gym.Env[Any, Any]):
     def __init__(self, sensors: str, discrete: bool, render_mode: str | None, rival: Any) -> None:
         self._duel = DuelEnv(sensors, discrete, render_mode, ("agent", "rival"))
         self._rival, self.render_mode = rival, render_mode
-        self.observation_space, self.action_space = (
-            self._duel.seat.observation_space,
-            self._duel.seat.action_space,
-        )
+        self.observation_space, self.action_space = (self._duel.seat.observation_space, self._duel.seat.action_space)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         (own, self._rivals_view), info = self._duel.reset(seed=seed, options=options)
         self._rivals_memory = None

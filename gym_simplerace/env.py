@@ -75,9 +75,7 @@ class SimpleRaceEnv(KernelEnv):
             self.mirror = Mirror(observation_signs=MIRROR_SIGNS, action_signs=(1, -1), pivot=pivot)
         bounds = np.array([sensor.bound for sensor in inputs], np.float32)
         actions = spaces.Discrete(len(COMMAND_NAMES)) if discrete else spaces.Box(-1, 1, (2,))
-        super().__init__(
-            race_kernel(sensors, discrete), spaces.Box(-bounds, bounds), actions, render_mode
-        )
+        super().__init__(race_kernel(sensors, discrete), spaces.Box(-bounds, bounds), actions, render_mode)
 
     def setup(self, options: Mapping[str, Any]) -> NDArray[np.void]:
         check_options(options, ("cars", "waypoints"))
@@ -107,9 +105,7 @@ class SimpleRaceEnv(KernelEnv):
         """This race, with anything that has `predict` for its spaces in the other car."""
         from gym_simplerace.duel import AgainstRival
 
-        return AgainstRival(
-            self._sensors, isinstance(self.action_space, spaces.Discrete), self.render_mode, rival
-        )
+        return AgainstRival(self._sensors, isinstance(self.action_space, spaces.Discrete), self.render_mode, rival)
 
     @property
     def cars(self) -> NDArray[np.float64]:
@@ -125,10 +121,7 @@ class SimpleRaceEnv(KernelEnv):
     def waypoints(self) -> NDArray[np.float64]:
         """[x, y] of the current waypoint and of the next."""
         race = self.fields()
-        return np.array(
-            [[race[name][axis] for axis in "xy"] for name in ("waypoint", "next_waypoint")],
-            np.float64,
-        )
+        return np.array([[race[name][axis] for axis in "xy"] for name in ("waypoint", "next_waypoint")], np.float64)
 
     def _cars(self) -> list[dict[str, Any]]:
         race = self.fields()
@@ -136,9 +129,7 @@ class SimpleRaceEnv(KernelEnv):
 
 
 COMMAND_NAMES = tuple(
-    f"{drive} {steer}"
-    for drive in ("reverse", "coast", "forward")
-    for steer in ("left", "straight", "right")
+    f"{drive} {steer}" for drive in ("reverse", "coast", "forward") for steer in ("left", "straight", "right")
 )
 
 make_vector_env = vector_entry_point(SimpleRaceEnv)
@@ -152,14 +143,4 @@ def look_up(argument: str, name: object, choices: Mapping[str, Any]) -> Any:
 
 def _placing(car: Sequence[float]) -> tuple[float, ...]:
     x, y, vx, vy, heading, spin, hit = car
-    return (
-        x,
-        y,
-        vx,
-        vy,
-        math.remainder(heading, math.tau),
-        spin,
-        hit,
-        math.cos(heading),
-        math.sin(heading),
-    )
+    return (x, y, vx, vy, math.remainder(heading, math.tau), spin, hit, math.cos(heading), math.sin(heading))

@@ -87,14 +87,10 @@ def sense_full(race: Race, car: Car, other: Car, out: Rows) -> None:
     out[30] = where(present, gap, FAR_AWAY) * per_length
     out[31] = fma(other.vx, toward_x, other.vy * toward_y) * per_speed
     out[32] = shown * fma(other.cos, toward_x, other.sin * toward_y)
-    out[33] = (
-        where(present, sqrt(squared_distance(other, race.next_waypoint)), FAR_AWAY) * per_length
-    )
+    out[33] = where(present, sqrt(squared_distance(other, race.next_waypoint)), FAR_AWAY) * per_length
     out[34] = where(present, clamp((gap - distance) * (1 / CLOSE), -1, 1), 1)
 
     centre = FIELD_SIZE / 2
-    out[35], out[36] = in_car_frame(
-        car, (centre - car.x) * per_length, (centre - car.y) * per_length
-    )
+    out[35], out[36] = in_car_frame(car, (centre - car.x) * per_length, (centre - car.y) * per_length)
     out[37], out[38] = car.cos, car.sin
     out[39], out[40], out[41] = car.taken, other.taken, car.hit

@@ -4,17 +4,7 @@ import math
 
 import numpy as np
 
-from gym_compiled import (
-    Kernel,
-    Lanes,
-    Outcome,
-    Record,
-    Rows,
-    inline,
-    like,
-    seed_stream,
-    where,
-)
+from gym_compiled import Kernel, Lanes, Outcome, Record, Rows, inline, like, seed_stream, where
 from gym_simplerace.collision import collide
 from gym_simplerace.drivers import NOBODY, command
 from gym_simplerace.full_sensors import sense_full

@@ -36,15 +36,9 @@ class SimpleRaceParallelEnv(ParallelEnv):
         if not isinstance(max_cycles, int | np.integer) or max_cycles < 1:
             raise ValueError(f"max_cycles must be a whole number of 1 or more, not {max_cycles!r}")
         self.race = DuelEnv(sensors, discrete, render_mode, names=CARS)
-        self.possible_agents, self.max_cycles, self.render_mode = (
-            list(CARS),
-            max_cycles,
-            render_mode,
-        )
+        self.possible_agents, self.max_cycles, self.render_mode = (list(CARS), max_cycles, render_mode)
         self.agents: list[str] = []
-        self.observation_spaces = {
-            car: copy.deepcopy(self.race.seat.observation_space) for car in CARS
-        }
+        self.observation_spaces = {car: copy.deepcopy(self.race.seat.observation_space) for car in CARS}
         self.action_spaces = {car: copy.deepcopy(self.race.seat.action_space) for car in CARS}
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -56,9 +50,7 @@ class SimpleRaceParallelEnv(ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, NDArray[np.float32]], dict[str, dict[str, Any]]]:
-        known = {
-            name: value for name, value in (options or {}).items() if name in ("cars", "waypoints")
-        }
+        known = {name: value for name, value in (options or {}).items() if name in ("cars", "waypoints")}
         observations, _ = self.race.reset(seed=seed, options=known)
         self.agents, self._steps = list(CARS), 0
         return dict(zip(CARS, observations, strict=True)), {car: {} for car in CARS}
@@ -68,9 +60,7 @@ class SimpleRaceParallelEnv(ParallelEnv):
             raise ResetNeeded("no race is on: call reset()")
         if actions.keys() != set(CARS):
             raise ValueError(f"give an action for each of {CARS}, not for {tuple(actions)}")
-        both = np.array(
-            [checked_actions(actions[car], self.action_spaces[car], ()) for car in CARS]
-        )
+        both = np.array([checked_actions(actions[car], self.action_spaces[car], ()) for car in CARS])
         observations, *_ = self.race.step(both.reshape(len(CARS), -1))
         self._steps += 1
         is_over = self._steps >= self.max_cycles

@@ -20,9 +20,7 @@ class Sensor(NamedTuple):
 
 
 def _bearing_sensors(target: str) -> tuple[Sensor, Sensor]:
-    return Sensor(f"{target} angle", math.pi), Sensor(
-        f"{target} distance", MAX_DISTANCE / DISTANCE_UNIT
-    )
+    return Sensor(f"{target} angle", math.pi), Sensor(f"{target} distance", MAX_DISTANCE / DISTANCE_UNIT)
 
 
 STANDARD = (
@@ -37,11 +35,7 @@ EXTENDED = (
     Sensor("heading", math.pi),
     Sensor("spin", MAX_SPIN),
     Sensor("other car speed", MAX_SPEED),
-    *(
-        Sensor(f"{owner} {axis}", MAX_COORDINATE)
-        for owner in ("own", "other car", "waypoint")
-        for axis in "xy"
-    ),
+    *(Sensor(f"{owner} {axis}", MAX_COORDINATE) for owner in ("own", "other car", "waypoint") for axis in "xy"),
 )
 
 

@@ -14,9 +14,7 @@ class UsageError(ValueError):
 def unknown(kind: str, name: object, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the nearest of them."""
     choices = list(choices)
-    return UsageError(
-        f"unknown {kind} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}"
-    )
+    return UsageError(f"unknown {kind} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}")
 
 
 def suggestion(name: object, choices: list[str]) -> str:

@@ -11,17 +11,14 @@ from toy_envs import train
 import neuroevo
 from neuroevo import FitnessFunction, Layout, Network
 from neuroevo.algorithms.cmaes import Distribution
+from neuroevo.algorithms.neat import Ranking
 from neuroevo.algorithms.neat_genomes import GENE, speciate
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import BIAS, positions_within
 from neuroevo.networks.policy import Policy
 
 CORNERS, PARITY = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([-1, 1, 1, -1])
-XOR = FitnessFunction(
-    lambda network: (4 - np.abs(network(CORNERS)[:, 0] - PARITY).sum() / 2) ** 2,
-    inputs=2,
-    outputs=1,
-)
+XOR = FitnessFunction(lambda network: (4 - np.abs(network(CORNERS)[:, 0] - PARITY).sum() / 2) ** 2, inputs=2, outputs=1)
 FLAT = FitnessFunction(lambda network: 1, inputs=2, outputs=1)
 
 
@@ -42,24 +39,15 @@ def policy(layout, weights):
 )
 def test_the_forward_pass_matches_one_written_from_the_connections(wiring, hidden, activation):
     layout = Layout(
-        inputs=3,
-        hidden=hidden,
-        outputs=2,
-        wiring=wiring,
-        activation=activation,
-        slope=1 + (activation == "logistic"),
+        inputs=3, hidden=hidden, outputs=2, wiring=wiring, activation=activation, slope=1 + (activation == "logistic")
     )
     rng = np.random.default_rng(0)
     weights, matrix = rng.normal(0, 0.6, layout.size), np.zeros((layout.nodes, layout.nodes + 1))
     matrix[layout.connections[::-1]] = weights
-    squash = {
-        "tanh": np.tanh,
-        "relu": lambda x: np.maximum(x, 0),
-        "logistic": lambda x: 1 / (1 + np.exp(-2 * x)),
-    }[activation]
-    together = {"graph": [sum(hidden) + 2], "cascade": [1] * (sum(hidden) + 2)}.get(
-        wiring, [*hidden, 2]
-    )
+    squash = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0), "logistic": lambda x: 1 / (1 + np.exp(-2 * x))}[
+        activation
+    ]
+    together = {"graph": [sum(hidden) + 2], "cascade": [1] * (sum(hidden) + 2)}.get(wiring, [*hidden, 2])
 
     ours, memory, values = policy(layout, weights), None, np.zeros(layout.nodes + 1)
     values[BIAS], sums = 1, np.zeros(layout.nodes)
@@ -109,30 +97,23 @@ def test_ndes_ga_selects_on_topology():
     def sparseness(network):
         return -np.count_nonzero(network.policy.network.weights)
 
-    agent = neuroevo.NDE(
-        FitnessFunction(sparseness, inputs=10, outputs=2), seed=0, species_probability=0
-    )
+    agent = neuroevo.NDE(FitnessFunction(sparseness, inputs=10, outputs=2), seed=0, species_probability=0)
     assert agent.state.species.masks.all()
     assert train(agent, 80).state.species.masks[0].mean() < 0.3
 
 
 def test_neat_gives_one_number_to_the_same_change_within_a_generation():
-    agent = train(neuroevo.NEAT(FLAT, seed=0, add_node=1.0, mating_only=0), 1)
+    agent = train(neuroevo.NEAT(FLAT, seed=0, add_node=1.0), 1)
     genomes = agent.state.genomes
     new = genomes.genes[genomes.genes["innovation"] >= 3]
     assert len(new) > 280
-    assert (
-        len(np.unique(new[["innovation", "source", "target"]])) == 6
-    )  # Two for each of three links.
+    assert len(np.unique(new[["innovation", "source", "target"]])) == 6  # Two for each of three links.
     assert agent.state.next_innovation == 9
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_neat_genomes_stay_well_formed(recurrent):
-    agent = train(
-        neuroevo.NEAT(FLAT, seed=0, add_node=0.2, add_link=0.7, recurrent=recurrent, max_neurons=4),
-        40,
-    )
+    agent = train(neuroevo.NEAT(FLAT, seed=0, add_node=0.2, add_link=0.7, recurrent=recurrent, max_neurons=4), 40)
     genomes, loops = agent.state.genomes, 0
     assert len(genomes) == 150
     assert len(agent.state.species) > 1
@@ -155,18 +136,14 @@ def test_neats_distance(threshold, species):
 
 
 def test_neat_shares_fitness_within_species():
-    fertile = np.array([True, True, False, True])
-    offspring = neuroevo.NEAT(FLAT, population=101).algorithm._offspring(
-        np.array([-4.0, -2, 9, -5]), -5, np.array([0, 1, 0, 0]), fertile
-    )
-    assert offspring.tolist() == [25, 76, 0, 0]
+    ranking = Ranking.of(np.array([-4.0, -4, -4, -2, 9, -5]), np.array([0, 0, 0, 1, 2, 3]))
+    offspring = neuroevo.NEAT(FLAT, population=101).algorithm._offspring(ranking, np.array([True, True, False, True]))
+    assert offspring.tolist() == [25, 75, 1, 0]
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_esp_bursts_then_removes_unneeded_neurons_then_adds_one(recurrent):
-    agent = neuroevo.ESP(
-        FLAT, seed=0, hidden=2, subpopulation=8, trials=1, stagnation=1, recurrent=recurrent
-    )
+    agent = neuroevo.ESP(FLAT, seed=0, hidden=2, subpopulation=8, trials=1, stagnation=1, recurrent=recurrent)
     states = [train(agent, 1).state for _ in range(7)]
     assert [state.bursts for state in states] == [0, 0, 1, 0, 0, 1, 0]
     assert [state.best.network.layout.hidden[0] for state in states] == [2, 2, 2, 1, 1, 1, 2]
@@ -189,17 +166,13 @@ def test_the_cmaes_update_equals_the_cmaes_librarys():
 
 def test_cmaes_restarts_with_twice_the_population():
     agent = neuroevo.CMAES(FLAT, seed=0, population=6, patience=2)
-    assert np.diff([0] + [train(agent, 1).num_evaluations for _ in range(7)]).tolist() == [
-        6
-    ] * 3 + [12] * 3 + [24]
+    assert np.diff([0] + [train(agent, 1).num_evaluations for _ in range(7)]).tolist() == [6] * 3 + [12] * 3 + [24]
 
 
 def test_es_fits_a_deep_network_of_thousands_of_weights():
     inputs = np.random.default_rng(0).normal(size=(32, 20))
     targets = 0.8 * np.sign(inputs[:, :1] * inputs[:, 1:2])
-    task = FitnessFunction(
-        lambda network: -np.mean((network(inputs) - targets) ** 2), inputs=20, outputs=1
-    )
+    task = FitnessFunction(lambda network: -np.mean((network(inputs) - targets) ** 2), inputs=20, outputs=1)
     agent = neuroevo.ES(task, seed=0, hidden=(48, 32), sigma=0.02, learning_rate=0.01).learn(
         evaluations=10_000, target_return=-0.05
     )

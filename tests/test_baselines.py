@@ -1,18 +1,15 @@
 """Stable-Baselines3's agents behind our interface."""
 
 import json
-import pickle
-import random
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
-from toy_envs import globals_now, AnySpaces, Recorded, play
+from toy_envs import AnySpaces, Recorded, globals_now, play
 
 import neuroevo
 from neuroevo import UsageError
@@ -47,16 +44,12 @@ def test_it_repeats_saves_and_acts_with_its_normalisation(name, tmp_path):
         == neuroevo.evaluate(again, episodes=20).tolist()
         == neuroevo.evaluate(loaded, episodes=20).tolist()
     )
-    assert returns[:3] == pytest.approx(
-        [play(loaded, gym.make(id), seed) for seed in range(3)], rel=1e-4
-    )
+    assert returns[:3] == pytest.approx([play(loaded, gym.make(id), seed) for seed in range(3)], rel=1e-4)
 
     observation = gym.make(id).reset(seed=0)[0]
     normalised = agent.model.get_vec_normalize_env().normalize_obs(observation)
     assert not np.allclose(normalised, observation)
-    assert loaded.predict(observation)[0] == pytest.approx(
-        agent.model.predict(normalised, deterministic=True)[0]
-    )
+    assert loaded.predict(observation)[0] == pytest.approx(agent.model.predict(normalised, deterministic=True)[0])
     with pytest.raises(UsageError, match="cannot resume"):
         loaded.learn(100)
 
@@ -65,9 +58,7 @@ def test_runs_share_no_episodes_and_count_their_steps():
     seen = []
     for name, seed in [("ppo", 0), ("ppo", 1), ("a2c", 0)]:
         envs = []
-        agent = quick(
-            name, lambda envs=envs: envs.append(Recorded(gym.make("Steer-v0"))) or envs[-1], seed
-        ).learn(500)
+        agent = quick(name, lambda envs=envs: envs.append(Recorded(gym.make("Steer-v0"))) or envs[-1], seed).learn(500)
         assert agent.num_timesteps == sum(env.steps for env in envs)
         seen += [seed for env in envs for seed in env.seeds if seed is not None]
     assert len(set(seen)) == len(seen) == 3 * 8
@@ -83,9 +74,7 @@ def test_runs_share_no_episodes_and_count_their_steps():
 )
 def test_the_adapter_steps_as_sb3s_own_vec_env(env):
     source, seeds = EnvSource(env), iter(range(5, 9))
-    ours = TrainingVecEnv(
-        make_lanes(source, 4), source.name, Interface(*source.spaces()), seeds.__next__
-    )
+    ours = TrainingVecEnv(make_lanes(source, 4), source.name, Interface(*source.spaces()), seeds.__next__)
     theirs, endings = DummyVecEnv([env] * 4), set()
     theirs.seed(5)
     theirs.action_space.seed(0)
@@ -103,17 +92,10 @@ def test_the_adapter_steps_as_sb3s_own_vec_env(env):
 
 @pytest.mark.parametrize(
     "acted",
-    [
-        spaces.Discrete(3, start=4),
-        spaces.MultiDiscrete([2, 3]),
-        spaces.MultiBinary(2),
-        spaces.Box(2, 5, (2, 2)),
-    ],
+    [spaces.Discrete(3, start=4), spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2), spaces.Box(2, 5, (2, 2))],
 )
 def test_other_spaces(acted):
-    observed = spaces.Dict(
-        a=spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 255, (2, 2), np.uint8)])
-    )
+    observed = spaces.Dict(a=spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 255, (2, 2), np.uint8)]))
     env = AnySpaces(observed, acted)
     assert quick("ppo", env).learn(200).predict(env.reset(seed=0)[0])[0] in acted
 
@@ -124,10 +106,7 @@ def test_dqn_explores_by_its_share_of_a_budget_in_seconds():
 
 def test_ppo_learns_through_the_command_line(cli):
     assert (
-        cli(
-            "train Steer-v0 --agent ppo --timesteps 8000 --set n_steps=64 --set learning_rate=3e-3 --out run"
-        )[0]
-        == 0
+        cli("train Steer-v0 --agent ppo --timesteps 8000 --set n_steps=64 --set learning_rate=3e-3 --out run")[0] == 0
     )
     assert json.loads(cli("evaluate run --episodes 50 --json")[1])["mean"] > 14
     assert "only evolved agents" in cli("export run policy.py")[2]
@@ -139,9 +118,7 @@ def test_evaluate_takes_a_raw_sb3_model_and_applies_its_vec_normalize():
     model = sb3.A2C("MlpPolicy", lanes, seed=0).learn(200)
     lanes.training = False
     expected, _ = evaluate_policy(model, lanes, 1, warn=False)
-    assert neuroevo.evaluate(model, gym.make("Steer-v0", noise=0), 2) == pytest.approx(
-        [expected] * 2, rel=1e-5
-    )
+    assert neuroevo.evaluate(model, gym.make("Steer-v0", noise=0), 2) == pytest.approx([expected] * 2, rel=1e-5)
     verdicts = neuroevo.run_success_tests(
         sb3.PPO("MlpPolicy", gym.make("DoublePole-markov-v0"), seed=0), "DoublePole-markov-v0"
     )

@@ -18,15 +18,11 @@ TRAIN = "train SimpleRace-standard-v0 --agent hill --out run"
 
 def log(folder):
     with (folder / "progress.csv").open() as file:
-        return [
-            {k: v for k, v in row.items() if "seconds" not in k} for row in csv.DictReader(file)
-        ]
+        return [{k: v for k, v in row.items() if "seconds" not in k} for row in csv.DictReader(file)]
 
 
 def test_train_evaluate_export_and_resume(cli, tmp_path):
-    options = (
-        "--seed 3 --set sigma=0.2 --set hidden=4,3 --env-arg opponent=none --env-arg discrete=true"
-    )
+    options = "--seed 3 --set sigma=0.2 --set hidden=4,3 --env-arg opponent=none --env-arg discrete=true"
     code, out, err = cli(f"{TRAIN} --evaluations 20 {options} --tensorboard")
     assert (code, "Finished after 20 evaluations" in out) == (0, True)
     assert "sigma=0.2" in err
@@ -34,12 +30,8 @@ def test_train_evaluate_export_and_resume(cli, tmp_path):
     assert cli(f"{TRAIN} --evaluations 5e1 {options} --resume")[0] == 0
 
     arguments = {"opponent": "none", "discrete": True}
-    unbroken = neuroevo.HillClimber(
-        "SimpleRace-standard-v0", seed=3, sigma=0.2, hidden=(4, 3), env_args=arguments
-    )
-    assert fingerprint(neuroevo.load(tmp_path / "run/agent.npz")) == fingerprint(
-        unbroken.learn(evaluations=50)
-    )
+    unbroken = neuroevo.HillClimber("SimpleRace-standard-v0", seed=3, sigma=0.2, hidden=(4, 3), env_args=arguments)
+    assert fingerprint(neuroevo.load(tmp_path / "run/agent.npz")) == fingerprint(unbroken.learn(evaluations=50))
     assert [int(row["evaluations"]) for row in log(tmp_path / "run")] == list(range(1, 51))
     events = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload()
     assert events.Tensors("train/fitness")[-1].step == 20 * 60_000
@@ -51,10 +43,7 @@ def test_train_evaluate_export_and_resume(cli, tmp_path):
 
 
 def test_evaluate_reports_both_success_tests(cli):
-    assert (
-        "Solved after"
-        in cli("train DoublePole-damping-v0 --agent cmaes --evaluations 1e5 --out run")[1]
-    )
+    assert "Solved after" in cli("train DoublePole-damping-v0 --agent cmaes --evaluations 1e5 --out run")[1]
     out = cli("evaluate run --episodes 1")[1]
     assert "endurance: passed" in out
     assert "generalisation: passed" in out
@@ -62,9 +51,7 @@ def test_evaluate_reports_both_success_tests(cli):
 
 
 def test_a_target_return_and_an_env_from_a_module(cli):
-    out = cli("train toy_envs:Steer-v0 --agent cmaes --timesteps 1e6 --target-return 14 --out run")[
-        1
-    ]
+    out = cli("train toy_envs:Steer-v0 --agent cmaes --timesteps 1e6 --target-return 14 --out run")[1]
     assert "Reached the target" in out
     assert "--env" in cli("evaluate run")[2]
     assert json.loads(cli("evaluate run --env toy_envs:Steer-v0 --json")[1])["mean"] > 13
@@ -72,28 +59,17 @@ def test_a_target_return_and_an_env_from_a_module(cli):
 
 def test_list(cli):
     out = cli("list")[1]
-    assert all(
-        name in out
-        for name in [*neuroevo.AGENTS, "ppo", "SimpleRace-extended-v0", "DoublePole-damping-v0"]
-    )
+    assert all(name in out for name in [*neuroevo.AGENTS, "ppo", "SimpleRace-extended-v0", "DoublePole-damping-v0"])
     out = cli("list memetic")[1]
-    assert all(
-        text in out for text in ("local_steps=50", "Preset for SimpleRace-*", "The paper's m")
-    )
+    assert all(text in out for text in ("local_steps=50", "Preset for SimpleRace-*", "The paper's m"))
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (
-            "train SimpleRace-extnded-v0 --agent hill --seconds 1",
-            "SimpleRace-standard-v0, SimpleRace-extended-v0",
-        ),
+        ("train SimpleRace-extnded-v0 --agent hill --seconds 1", "SimpleRace-standard-v0, SimpleRace-extended-v0"),
         ("train nowhere:Env-v0 --agent hill --seconds 1", "No module named 'nowhere'"),
-        (
-            "train CartPole-v1 --agent memtic --seconds 1",
-            "Did you mean 'memetic'? Choose from: hill,",
-        ),
+        ("train CartPole-v1 --agent memtic --seconds 1", "Did you mean 'memetic'? Choose from: hill,"),
         (f"{TRAIN} --seconds 1 --set sigm=1", "Did you mean 'sigma'? Choose from: hidden,"),
         (f"{TRAIN} --seconds 1 --set sigma=-1", "sigma=-1: Expected `float` > 0"),
         (f"{TRAIN} --seconds 1 --set sigma=nan", "sigma='nan'"),
@@ -130,18 +106,9 @@ def test_bad_input_names_its_cause_and_writes_nothing(cli, tmp_path, command, me
         (f"{TRAIN} --evaluations 9 --resume --seed 1", "seed 0 and not 1"),
         (f"{TRAIN} --evaluations 9 --resume --set sigma=1", "sigma 0.1 and not 1.0"),
         (f"{TRAIN} --evaluations 9 --resume --env-arg opponent=none", "opponent"),
-        (
-            "train SimpleRace-extended-v0 --agent hill --out run --evaluations 9 --resume",
-            "with env",
-        ),
-        (
-            "train SimpleRace-standard-v0 --agent es --out run --evaluations 9 --resume",
-            "with agent",
-        ),
-        (
-            "compare SimpleRace-standard-v0 --agents hill --out run --evaluations 9",
-            "holds agent.npz",
-        ),
+        ("train SimpleRace-extended-v0 --agent hill --out run --evaluations 9 --resume", "with env"),
+        ("train SimpleRace-standard-v0 --agent es --out run --evaluations 9 --resume", "with agent"),
+        ("compare SimpleRace-standard-v0 --agents hill --out run --evaluations 9", "holds agent.npz"),
     ],
 )
 def test_another_run_is_never_overwritten(cli, tmp_path, again, message):
@@ -155,29 +122,11 @@ def test_another_run_is_never_overwritten(cli, tmp_path, again, message):
 def test_a_run_that_is_interrupted_and_killed_ends_as_an_unbroken_one(cli, tmp_path):
     command = "train toy_envs:Steer-v0 --agent neat --set population=20 --checkpoint-seconds 0.02 --resume"
     progress = tmp_path / "broken/progress.csv"
-    for stop, code in [
-        (signal.SIGINT, 130),
-        (signal.SIGKILL, -9),
-        (signal.SIGTERM, 130),
-        (signal.SIGKILL, -9),
-    ]:
+    for stop, code in [(signal.SIGINT, 130), (signal.SIGKILL, -9), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]:
         size = progress.stat().st_size if progress.exists() else 0
-        arguments = [
-            sys.executable,
-            "-m",
-            "neuroevo",
-            *command.split(),
-            "--out",
-            "broken",
-            "--timesteps",
-            "1e12",
-        ]
-        with subprocess.Popen(
-            arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        ) as process:
-            while process.poll() is None and not (
-                progress.exists() and progress.stat().st_size > size + 1000
-            ):
+        arguments = [sys.executable, "-m", "neuroevo", *command.split(), "--out", "broken", "--timesteps", "1e12"]
+        with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+            while process.poll() is None and not (progress.exists() and progress.stat().st_size > size + 1000):
                 time.sleep(0.005)
             process.send_signal(stop)
             output = process.communicate()[0].decode()
@@ -186,23 +135,13 @@ def test_a_run_that_is_interrupted_and_killed_ends_as_an_unbroken_one(cli, tmp_p
     total = neuroevo.load(tmp_path / "broken/agent.npz").num_timesteps + 20_000
     for folder in ("broken", "whole"):
         assert cli(f"{command} --out {folder} --timesteps {total}")[0] == 0
-    assert (
-        len(
-            {
-                fingerprint(neuroevo.load(tmp_path / folder / "agent.npz"))
-                for folder in ("broken", "whole")
-            }
-        )
-        == 1
-    )
+    assert len({fingerprint(neuroevo.load(tmp_path / folder / "agent.npz")) for folder in ("broken", "whole")}) == 1
     assert log(tmp_path / "broken") == log(tmp_path / "whole")
 
 
 def test_help_loads_no_heavy_library(python):
     imported = python("-X", "importtime", "-m", "neuroevo", "--help").stderr
-    assert not [
-        name for name in ("numpy", "numba", "gymnasium", "torch") if f" {name}\n" in imported
-    ]
+    assert not [name for name in ("numpy", "numba", "gymnasium", "torch") if f" {name}\n" in imported]
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):

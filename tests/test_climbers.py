@@ -11,6 +11,7 @@ import neuroevo
 from neuroevo.algorithms.climbers import Constrained, Masked
 
 STANDARD, EXTENDED = "SimpleRace-standard-v0", "SimpleRace-extended-v0"
+TICKS = itertools.count()
 
 
 @pytest.mark.parametrize(
@@ -30,15 +31,11 @@ def test_the_race_preset_starts_as_the_paper_does(name, env, connections, on):
 
 
 @pytest.mark.parametrize(
-    ("name", "evaluations", "scorings"),
-    [("hill", 1, 2), ("memetic", 50, 102), ("inverse", 50, 102)],
+    ("name", "evaluations", "scorings"), [("hill", 1, 2), ("memetic", 50, 102), ("inverse", 50, 102)]
 )
 def test_a_generation_rescores_the_champion_at_both_levels(name, evaluations, scorings):
     agent = train(neuroevo.AGENTS[name](STANDARD, seed=0), 2)
-    assert (agent.num_evaluations, agent.num_timesteps) == (
-        2 * evaluations,
-        2 * scorings * 30 * 1000,
-    )
+    assert (agent.num_evaluations, agent.num_timesteps) == (2 * evaluations, 2 * scorings * 30 * 1000)
 
 
 def changes(name, **settings):
@@ -63,9 +60,7 @@ def test_the_constrained_climbers_cap():
     assert Constrained(first_stage=50).share_allowed(399) == pytest.approx(0.4)
 
     flat = neuroevo.FitnessFunction(lambda network: 0, inputs=8, outputs=2)
-    agent = neuroevo.ConstrainedClimber(
-        flat, seed=0, bias=False, local_steps=1, flip_probability=0.5
-    )
+    agent = neuroevo.ConstrainedClimber(flat, seed=0, bias=False, local_steps=1, flip_probability=0.5)
     assert [train(agent, 1).state.mask.sum() for _ in range(10)] == [3] * 5 + [6] * 4 + [12]
 
 
@@ -81,9 +76,7 @@ def test_on_extended_inputs_the_hill_climber_fails_and_the_memetic_climber_drive
 def test_patience_ends_a_local_search_that_sets_no_record():
     flat = neuroevo.FitnessFunction(lambda network: 0, inputs=2, outputs=1)
     assert train(neuroevo.MemeticClimber(flat, seed=0, patience=7), 1).num_evaluations == 8
-    rising = neuroevo.FitnessFunction(
-        lambda _, ticks=itertools.count(): next(ticks), inputs=2, outputs=1
-    )
+    rising = neuroevo.FitnessFunction(lambda _: next(TICKS), inputs=2, outputs=1)
     patient = neuroevo.MemeticClimber(rising, seed=0, patience=7)
     assert train(patient, 1).num_evaluations == 50
 
@@ -94,9 +87,7 @@ def test_an_adapted_length_of_local_search_is_inherited_only_by_winning():
         agent = neuroevo.MemeticClimber(task, seed=0, local_steps=20, adapt_local_steps=True)
         return set(np.diff([train(agent, 1).num_evaluations for _ in range(30)]))
 
-    assert (
-        len(lengths(lambda _, ticks=itertools.count(): -next(ticks))) == 2
-    )  # One winner, the first.
+    assert len(lengths(lambda _: -next(TICKS))) == 2  # One winner, the first.
     assert len(lengths(lambda network: 0)) > 4
 
 
@@ -106,9 +97,7 @@ def test_the_memetic_populations_crossovers(crossover):
     agent = neuroevo.MemeticPopulation(flat, seed=0, crossover=crossover, crossover_probability=1)
     layout, search = agent.state.members[0].layout, SimpleNamespace(rng=np.random.default_rng(0))
     on = (0, 1, layout.size - 1, layout.size)  # Two pairs of similar masks.
-    members = tuple(
-        Masked(layout, np.full(layout.size, i), np.arange(layout.size) < on[i]) for i in range(4)
-    )
+    members = tuple(Masked(layout, np.full(layout.size, i), np.arange(layout.size) < on[i]) for i in range(4))
     for child in (agent.algorithm._conceive(members, search) for _ in range(30)):
         if crossover == "similar_masks":
             assert set(child.weights) in ({0, 1}, {2, 3})
@@ -119,13 +108,7 @@ def test_the_memetic_populations_crossovers(crossover):
 
 def test_a_shared_mask_is_shared_and_coevolved_masks_are_not():
     shared = train(neuroevo.SharedMask("Steer-v0", seed=0, local_generations=2), 10).state.members
-    assert (
-        len({each.mask.tobytes() for each in shared})
-        == 1
-        < len({each.weights.tobytes() for each in shared})
-    )
+    assert len({each.mask.tobytes() for each in shared}) == 1 < len({each.weights.tobytes() for each in shared})
     state = train(neuroevo.Coevolution("Steer-v0", seed=0), 10).state
     assert len({each.mask.tobytes() for each in state.masks.members}) > 1
-    assert all(
-        np.array_equal(each.mask, state.masks.members[0].mask) for each in state.weights.members
-    )
+    assert all(np.array_equal(each.mask, state.masks.members[0].mask) for each in state.weights.members)

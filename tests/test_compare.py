@@ -27,10 +27,7 @@ def table(path):
 
 def scores(comparison):
     assert not comparison.failures
-    return [
-        (row["agent"], row["seed"], row["timesteps"], row["score"])
-        for row in comparison.curve_rows()
-    ]
+    return [(row["agent"], row["seed"], row["timesteps"], row["score"]) for row in comparison.curve_rows()]
 
 
 def run_here(**values):
@@ -42,9 +39,7 @@ def test_one_job_two_jobs_and_a_cluster_that_loses_a_worker_agree(tmp_path):
 
     def compare(**where):
         return scores(
-            neuroevo.compare(
-                "Steer-v0", ["cmaes", PPO], seeds=4, timesteps=3000, episodes=6, points=4, **where
-            )
+            neuroevo.compare("Steer-v0", ["cmaes", PPO], seeds=4, timesteps=3000, episodes=6, points=4, **where)
         )
 
     expected = compare(jobs=1)
@@ -70,10 +65,7 @@ def test_one_job_two_jobs_and_a_cluster_that_loses_a_worker_agree(tmp_path):
             "--dashboard-address",
             "127.0.0.1:0",
         ]
-        workers = [
-            subprocess.Popen([*command, *options, "--name", name], stderr=subprocess.DEVNULL)
-            for name in "ab"
-        ]
+        workers = [subprocess.Popen([*command, *options, "--name", name], stderr=subprocess.DEVNULL) for name in "ab"]
         try:
             client.wait_for_workers(2, timeout=120)
             running = background.submit(compare, cluster=cluster.scheduler_address, out=tmp_path)
@@ -95,21 +87,14 @@ def test_no_point_uses_experience_beyond_its_x():
     agent = neuroevo.CMAES("Steer-v0", seed=0)
     for point in run.curve[1:]:
         agent.learn(point.timesteps - agent.num_timesteps)
-        assert (agent.num_timesteps, neuroevo.evaluate(agent, episodes=5).mean()) == (
-            point.timesteps,
-            point.score,
-        )
+        assert (agent.num_timesteps, neuroevo.evaluate(agent, episodes=5).mean()) == (point.timesteps, point.score)
     assert run.final.timesteps <= 9000 < agent.learn(1).num_timesteps
 
 
 @pytest.mark.parametrize("until_solved", [None, False])
 def test_runs_stop_when_solved_only_if_that_is_what_is_measured(until_solved):
     [run] = run_here(
-        env="DoublePole-damping-v0",
-        agent="cmaes",
-        evaluations=20_000,
-        until_solved=until_solved,
-        episodes=2,
+        env="DoublePole-damping-v0", agent="cmaes", evaluations=20_000, until_solved=until_solved, episodes=2
     )
     assert run.episodes_identical
     assert (run.final.evaluations < 19_000) == (until_solved is None)
@@ -140,17 +125,11 @@ def test_an_experiment_goes_on_and_never_mixes_results(cli, tmp_path):
         code, _, err = cli(f"{command} --agents hill,es --seeds 3 {change}")
         assert (code, message in err) == (2, True), err
     for env, agent, message in [
-        ("Steer-v0", {"name": "es", "label": "es", "settings": {"sigma": 1}}, "sigma 0.1, not 1.0"),
-        (
-            {"id": lambda: gym.make("Steer-v0", gain=2), "label": "Steer-v0"},
-            "es",
-            "env behaved differently",
-        ),
+        ("Steer-v0", {"name": "es", "label": "es", "settings": {"sigma": 1}}, "sigma 0.2, not 1.0"),
+        ({"id": lambda: gym.make("Steer-v0", gain=2), "label": "Steer-v0"}, "es", "env behaved differently"),
     ]:
         with pytest.raises(UsageError, match=message):
-            neuroevo.compare(
-                [env], ["hill", agent], seeds=3, timesteps=2000, episodes=4, out=tmp_path / "out"
-            )
+            neuroevo.compare([env], ["hill", agent], seeds=3, timesteps=2000, episodes=4, out=tmp_path / "out")
     assert table(tmp_path / "out/results.csv") == rows
     assert cli("compare out/experiment.toml --out out")[0] == 0  # It describes these very runs.
 
@@ -203,12 +182,7 @@ evaluations = 30
     code, out, _ = cli("compare experiment.toml --out out --jobs 1")
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert code == 0
-    for said in (
-        "budgets are unequal",
-        "episode is identical",
-        "under 10 generations",
-        "not reached (0/2)",
-    ):
+    for said in ("budgets are unequal", "episode is identical", "under 10 generations", "not reached (0/2)"):
         assert said in out
         assert said in page
     assert f"{label} sigma=0.5" in out
@@ -218,10 +192,7 @@ evaluations = 30
     assert "http" not in page.replace("base64,", " ").split("<body>")[0]
     assert table(tmp_path / "out/results.csv")[0]["agent"] == f"'{label} sigma=0.1"
     assert len(tomllib.loads((tmp_path / "out/experiment.toml").read_text("utf-8"))["agent"]) == 3
-    assert (
-        sorted(path.suffix for path in (tmp_path / "out/figures").iterdir())
-        == [".pdf"] * 4 + [".png"] * 4
-    )
+    assert sorted(path.suffix for path in (tmp_path / "out/figures").iterdir()) == [".pdf"] * 4 + [".png"] * 4
     assert len(list((tmp_path / "out/runs").glob("*/*/*.json"))) == 6
 
 
@@ -229,29 +200,14 @@ evaluations = 30
     ("text", "message"),
     [
         ('seed = 3\nenv = "Steer-v0"\nagent = "hill"', "Did you mean 'seeds'?"),
-        (
-            'seconds = 1\nenv = "Steer-v0"\n[[agent]]\nname = "hill"\nsetings = {}',
-            "Did you mean 'settings'?",
-        ),
-        (
-            'seconds = 1\nenv = "Steer-v0"\n[[agent]]\nname = "hill"\ngrid = { sgma = [1] }',
-            "Did you mean 'sigma'?",
-        ),
-        (
-            'seconds = 1\nenv = "Steer-v0"\n[[agent]]\nname = "hill"\nenvs = ["Ster-v0"]',
-            "Did you mean 'Steer-v0'?",
-        ),
-        (
-            'seconds = 1\nenv = "Steer-v0"\n[[agent]]\nlabel = "hill"',
-            "missing required field `name`",
-        ),
+        ('seconds = 1\nenv = "Steer-v0"\n[[agent]]\nname = "hill"\nsetings = {}', "Did you mean 'settings'?"),
+        ('seconds = 1\nenv = "Steer-v0"\n[[agent]]\nname = "hill"\ngrid = { sgma = [1] }', "Did you mean 'sigma'?"),
+        ('seconds = 1\nenv = "Steer-v0"\n[[agent]]\nname = "hill"\nenvs = ["Ster-v0"]', "Did you mean 'Steer-v0'?"),
+        ('seconds = 1\nenv = "Steer-v0"\n[[agent]]\nlabel = "hill"', "missing required field `name`"),
         ('env = "Steer-v0"\nagent = "hill"', "exactly one budget"),
         ('seconds = 1\nagent = "hill"', "at least one [[env]]"),
         ("seconds = 1,5", "not valid TOML"),
-        (
-            'seconds = 1\nseeds = 99999\nenv = "Steer-v0"\nagent = ["hill", "es"]',
-            "the limit is 100,000",
-        ),
+        ('seconds = 1\nseeds = 99999\nenv = "Steer-v0"\nagent = ["hill", "es"]', "the limit is 100,000"),
     ],
 )
 def test_a_bad_file_names_its_fault(cli, tmp_path, text, message):

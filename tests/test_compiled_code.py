@@ -38,11 +38,7 @@ def test_fresh_cached_and_narrower_builds_give_the_same_bits(python, tmp_path):
         narrower = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
     fresh = python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout
     assert len(fresh.splitlines()) == 2
-    assert (
-        fresh
-        == python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout
-        == python("-c", RUN).stdout
-    )
+    assert fresh == python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout == python("-c", RUN).stdout
 
 
 def test_editing_a_file_that_a_kernel_calls_changes_the_result(python, tmp_path):
@@ -81,8 +77,7 @@ def test_the_compiled_evaluator_reports_non_finite_numbers(parts, step):
     env = gym.make("DoublePole-nonmarkov-v0")
     env.unwrapped.kernel = Kernel(**vars(env.unwrapped.kernel) | {"step": poisoned_step} | parts)
     with pytest.raises(
-        UsageError,
-        match=rf"DoublePole-nonmarkov-v0 gave a NaN .* at step {step} of the episode with seed \d+",
+        UsageError, match=rf"DoublePole-nonmarkov-v0 gave a NaN .* at step {step} of the episode with seed \d+"
     ):
         small("es", env).learn(100)
 
@@ -106,9 +101,5 @@ def test_mirroring_makes_the_policy_symmetric_on_every_path():
     agent = train(small("es", env, mirror=True, normalise=True, pairs=16), 30)
     observation, mirror = env.reset(seed=1)[0], env.unwrapped.mirror
     action = agent.predict(observation)[0]
-    assert np.array_equal(
-        agent.predict(observation * mirror.observation_signs)[0], action * mirror.action_signs
-    )
-    assert np.array_equal(
-        neuroevo.evaluate(agent, env, 6), neuroevo.evaluate(agent, gym.Wrapper(env), 6)
-    )
+    assert np.array_equal(agent.predict(observation * mirror.observation_signs)[0], action * mirror.action_signs)
+    assert np.array_equal(neuroevo.evaluate(agent, env, 6), neuroevo.evaluate(agent, gym.Wrapper(env), 6))

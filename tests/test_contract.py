@@ -4,18 +4,16 @@ import copy
 import math
 import os
 import pickle
-import random
 import runpy
 
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit, TransformObservation, TransformReward
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
-from toy_envs import globals_now, AnySpaces, Recorded, Steer, fingerprint, play, small, train
+from toy_envs import AnySpaces, Recorded, Steer, fingerprint, globals_now, play, small, train
 
 import neuroevo
 from neuroevo import UsageError
@@ -35,19 +33,14 @@ def random_pole():
 
 def test_a_seed_fixes_the_run_and_global_generators_are_left_alone(name):
     before = globals_now()
-    first, again, other = (
-        fingerprint(train(small(name, "Steer-v0", seed), 6)) for seed in (0, 0, 1)
-    )
+    first, again, other = (fingerprint(train(small(name, "Steer-v0", seed), 6)) for seed in (0, 0, 1))
     assert first == again != other
     assert globals_now() == before
 
 
 def test_threads_do_not_change_the_run(name, monkeypatch):
     monkeypatch.setattr("neuroevo.evaluation.compiled._WORTH_A_THREAD", 1e-12)
-    runs = {
-        fingerprint(train(small(name, short_race(), threads=n, episodes=35, normalise=True), 3))
-        for n in (1, 2, 5)
-    }
+    runs = {fingerprint(train(small(name, short_race(), threads=n, episodes=35, normalise=True), 3)) for n in (1, 2, 5)}
     assert len(runs) == 1
 
 
@@ -58,9 +51,7 @@ def test_worker_processes_do_not_change_the_run(name):
 @pytest.mark.parametrize("make", [short_race, random_pole])
 def test_compiled_and_plain_evaluators_train_alike(name, make):
     settings = {"episodes": 2, "rematch_episodes": 2, "normalise": True, "stop_when_solved": False}
-    compiled, plain = (
-        train(small(name, env, **settings), 4) for env in (make(), gym.Wrapper(make()))
-    )
+    compiled, plain = (train(small(name, env, **settings), 4) for env in (make(), gym.Wrapper(make())))
     assert fingerprint(compiled) == fingerprint(plain)
 
 
@@ -154,9 +145,7 @@ def test_a_lucky_score_does_not_stick(name):
 
 
 def test_scores_from_another_env_do_not_stick(name, tmp_path):
-    train(small(name, "Steer-v0", env_args={"noise": 0, "gain": 100}, normalise=False), 3).save(
-        tmp_path / "a.npz"
-    )
+    train(small(name, "Steer-v0", env_args={"noise": 0, "gain": 100}, normalise=False), 3).save(tmp_path / "a.npz")
     agent = neuroevo.load(tmp_path / "a.npz", env=gym.make("Steer-v0", noise=0))
     for _ in range(4):
         assert train(agent, 1).status.fitness == play(agent, gym.make("Steer-v0", noise=0), 0)
@@ -179,9 +168,7 @@ def test_non_finite_numbers_are_reported_with_env_step_and_seed(name, what, pois
         def step(self, action):
             observation, reward, *_ = super().step(action)
             if self.steps == 3:
-                observation[0], reward = (
-                    (observation[0], poison) if what == "reward" else (poison, reward)
-                )
+                observation[0], reward = (observation[0], poison) if what == "reward" else (poison, reward)
             return observation, reward, False, False, {}
 
     env = Poisoned(gym.make("Steer-v0"))
@@ -189,8 +176,7 @@ def test_non_finite_numbers_are_reported_with_env_step_and_seed(name, what, pois
     with pytest.raises(UsageError) as error:
         agent.learn(100)
     assert (
-        str(error.value)
-        == f"Steer-v0 gave a NaN or infinite {what} at step 3 of the episode with seed {env.last_seed}"
+        str(error.value) == f"Steer-v0 gave a NaN or infinite {what} at step 3 of the episode with seed {env.last_seed}"
     )
     assert agent.status.generation == 0
 
@@ -200,13 +186,9 @@ def test_every_kind_of_space(name, tmp_path):
         return spaces.Dict(
             image=spaces.Box(0, 255, (2, 2, 2), np.uint8),
             lopsided=spaces.Box(
-                np.array([0.1, -np.inf, 3, -np.inf]),
-                np.array([0.7, np.inf, np.inf, -2]),
-                dtype=np.float64,
+                np.array([0.1, -np.inf, 3, -np.inf]), np.array([0.7, np.inf, np.inf, -2]), dtype=np.float64
             ),
-            nested=spaces.Dict(
-                pair=spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiBinary([2, 1])])
-            ),
+            nested=spaces.Dict(pair=spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiBinary([2, 1])])),
             several=spaces.MultiDiscrete([2, 3], start=[5, -7]),
         )
 
@@ -217,17 +199,12 @@ def test_every_kind_of_space(name, tmp_path):
     ours, theirs = agent.predict(observation)[0], exported.act(observation)
     assert ours in env.action_space
     assert theirs in env.action_space
-    assert np.allclose(
-        *(spaces.flatten(env.action_space, each) for each in (ours, theirs)), rtol=0, atol=1e-5
-    )
+    assert np.allclose(*(spaces.flatten(env.action_space, each) for each in (ours, theirs)), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("observations", "message"),
-    [
-        (spaces.Text(5), "Text.* is not supported"),
-        (spaces.Box(0, 255, (600, 600, 2), np.uint8), "takes at most"),
-    ],
+    [(spaces.Text(5), "Text.* is not supported"), (spaces.Box(0, 255, (600, 600, 2), np.uint8), "takes at most")],
 )
 def test_unsupported_or_huge_spaces_are_refused_at_construction(name, observations, message):
     with pytest.raises(UsageError, match=message):
@@ -288,9 +265,7 @@ def test_wrappers_limits_subclasses_and_attributes_all_affect_fitness(name):
     assert fitness(gym.make(markov, max_episode_steps=2)) == 2
     assert fitness(TimeLimit(Generous(), 50)) > 10_000
     assert fitness(patched) == -7
-    assert (
-        fitness(changed) == fitness(gym.make(markov, pole_increase=3)) != fitness(gym.make(markov))
-    )
+    assert fitness(changed) == fitness(gym.make(markov, pole_increase=3)) != fitness(gym.make(markov))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -43,9 +43,7 @@ def test_the_vector_env_equals_separate_envs(id, arguments, mode):
         if ended.any() and mode is AutoresetMode.SAME_STEP:
             assert all(map(np.array_equal, our_info["final_obs"], their_info["final_obs"]))
         if ended.any() and mode is AutoresetMode.DISABLED:
-            assert np.array_equal(
-                *(env.reset(options={"reset_mask": ended})[0] for env in (native, separate))
-            )
+            assert np.array_equal(*(env.reset(options={"reset_mask": ended})[0] for env in (native, separate)))
 
 
 @pytest.mark.parametrize("id", [RACES[0], POLES[0]])
@@ -72,9 +70,7 @@ def test_rendering(id):
 
     import pygame
 
-    assert np.array_equal(
-        pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1), env.render()
-    )
+    assert np.array_equal(pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1), env.render())
     window.close()
     lanes = gym.make_vec(id, 2, render_mode="rgb_array")
     lanes.reset(seed=0)
@@ -115,12 +111,7 @@ def test_bad_vector_actions_are_refused(actions):
 @pytest.mark.parametrize(
     ("id", "arguments", "options", "message"),
     [
-        (
-            RACES[0],
-            {"opponent": "fast"},
-            None,
-            "choose from competition, none, greedy, sensible, combined",
-        ),
+        (RACES[0], {"opponent": "fast"}, None, "choose from competition, none, greedy, sensible, combined"),
         (RACES[0], {"discrete": "no"}, None, "True or False"),
         (RACES[0], {}, {"car": []}, "'cars', 'waypoints'"),
         (RACES[0], {}, {"cars": [[1, 2]]}, r"shape \(1, 7\) or \(2, 7\)"),
@@ -168,8 +159,5 @@ def test_the_full_observation_is_mirrored_as_declared():
         "cars": cars * [1, -1, 1, -1, -1, -1, 1] + [0, 400, 0, 0, 0, 0, 0],
         "waypoints": waypoints * [1, -1] + [0, 400],
     }
-    one, other = (
-        env.reset(seed=0, options=each)[0]
-        for each in ({"cars": cars, "waypoints": waypoints}, mirrored)
-    )
+    one, other = (env.reset(seed=0, options=each)[0] for each in ({"cars": cars, "waypoints": waypoints}, mirrored))
     assert one * env.unwrapped.mirror.observation_signs == pytest.approx(other, abs=1e-5)

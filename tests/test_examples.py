@@ -13,9 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize(
-    ("example", "least"), [("own_env", -5), ("own_kernel", -5), ("own_algorithm", 450)]
-)
+@pytest.mark.parametrize(("example", "least"), [("own_env", -5), ("own_kernel", -5), ("own_algorithm", 450)])
 def test_examples_that_learn(python, tmp_path, example, least):
     out = python("-W", "error", shutil.copy(ROOT / f"examples/{example}.py", tmp_path)).stdout
     assert float(re.search(r"Mean return: (\S+)", out)[1]) > least
@@ -33,13 +31,7 @@ def test_the_three_steps(python, tmp_path):
 
 @pytest.mark.parametrize(
     "file",
-    sorted(
-        [
-            *ROOT.glob("examples/*.toml"),
-            *ROOT.glob("benchmarks/*.toml"),
-            *ROOT.glob("neuroevo/papers/*.toml"),
-        ]
-    ),
+    sorted([*ROOT.glob("examples/*.toml"), *ROOT.glob("benchmarks/*.toml"), *ROOT.glob("neuroevo/papers/*.toml")]),
     ids=lambda file: file.name,
 )
 def test_experiment_files_can_be_planned(file):
@@ -50,9 +42,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(blocks(page, "python")), str(page), "exec"), {})

@@ -18,9 +18,7 @@ import neuroevo
 from neuroevo import UsageError
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
-bounds = st.sampled_from(
-    [(-1, 1), (0.1, 0.3), (-7.5, -2), (0, np.inf), (-np.inf, 3), (-np.inf, np.inf), (0, 1e30)]
-)
+bounds = st.sampled_from([(-1, 1), (0.1, 0.3), (-7.5, -2), (0, np.inf), (-np.inf, 3), (-np.inf, np.inf), (0, 1e30)])
 leaves = st.one_of(
     st.builds(
         lambda b, shape, dtype: spaces.Box(dtype(b[0]), dtype(b[1]), shape, dtype),
@@ -29,17 +27,11 @@ leaves = st.one_of(
         st.sampled_from([np.float32, np.float64]),
     ),
     st.builds(
-        lambda shape, dtype: spaces.Box(2, 127, shape, dtype),
-        shapes,
-        st.sampled_from([np.uint8, np.int8, np.int64]),
+        lambda shape, dtype: spaces.Box(2, 127, shape, dtype), shapes, st.sampled_from([np.uint8, np.int8, np.int64])
     ),
+    st.builds(lambda n, start: spaces.Discrete(n, start=start), st.integers(1, 4), st.integers(-3, 3)),
     st.builds(
-        lambda n, start: spaces.Discrete(n, start=start), st.integers(1, 4), st.integers(-3, 3)
-    ),
-    st.builds(
-        lambda shape, n: spaces.MultiDiscrete(
-            np.full((2, *shape), n), start=np.full((2, *shape), -1)
-        ),
+        lambda shape, n: spaces.MultiDiscrete(np.full((2, *shape), n), start=np.full((2, *shape), -1)),
         shapes,
         st.integers(1, 3),
     ),
@@ -57,9 +49,7 @@ any_space = st.recursive(
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=80)
 @given(any_space, any_space, st.sampled_from(list(neuroevo.AGENTS)), st.booleans())
-def test_any_spaces_train_save_load_batch_and_export(
-    tmp_path_factory, observed, acted, name, recurrent
-):
+def test_any_spaces_train_save_load_batch_and_export(tmp_path_factory, observed, acted, name, recurrent):
     folder, env = tmp_path_factory.mktemp("spaces"), AnySpaces(observed, acted)
     agent = train(small(name, env, episodes=1, rematch_episodes=1, recurrent=recurrent), 2)
     agent.save(folder / "agent.npz")
@@ -75,14 +65,8 @@ def test_any_spaces_train_save_load_batch_and_export(
         action = agent.predict(observation)[0]
         assert action in acted
         assert np.array_equal(spaces.flatten(acted, from_batch), spaces.flatten(acted, action))
-        assert np.allclose(
-            spaces.flatten(acted, exported().act(observation)),
-            spaces.flatten(acted, action),
-            atol=1e-5,
-        )
-    assert fingerprint(train(neuroevo.load(folder / "agent.npz", env), 1)) == fingerprint(
-        train(agent, 1)
-    )
+        assert np.allclose(spaces.flatten(acted, exported().act(observation)), spaces.flatten(acted, action), atol=1e-5)
+    assert fingerprint(train(neuroevo.load(folder / "agent.npz", env), 1)) == fingerprint(train(agent, 1))
 
 
 @pytest.fixture(scope="module")
@@ -104,9 +88,7 @@ def test_a_damaged_file_is_refused_or_unharmed(saved, where, truncate):
         outcome = fingerprint(neuroevo.load(damaged))
     except UsageError as error:
         outcome = str(error)
-    assert "damaged.npz" in outcome or (
-        not truncate and outcome == fingerprint(neuroevo.load(saved))
-    )
+    assert "damaged.npz" in outcome or (not truncate and outcome == fingerprint(neuroevo.load(saved)))
 
 
 def rewritten(path, target, **changes):
@@ -150,12 +132,7 @@ def changed_cart_pole():
     ("env", "rebuilds"),
     [
         (lambda: gym.make("CartPole-v1", max_episode_steps=17), True),
-        (
-            lambda: gym.make(
-                "SimpleRace-standard-v0", opponent="greedy", discrete=True, max_episode_steps=40
-            ),
-            True,
-        ),
+        (lambda: gym.make("SimpleRace-standard-v0", opponent="greedy", discrete=True, max_episode_steps=40), True),
         (lambda: gym.make("FrozenLake-v1", is_slippery=False), True),
         (changed_cart_pole, False),
         (lambda: TransformReward(gym.make("CartPole-v1"), lambda reward: -reward), False),
@@ -200,6 +177,4 @@ for name in neuroevo.AGENTS:
 """
     python("-c", script)
     for name in neuroevo.AGENTS:
-        assert fingerprint(neuroevo.load(tmp_path / f"{name}.npz")) == fingerprint(
-            train(small(name, "Steer-v0"), 8)
-        )
+        assert fingerprint(neuroevo.load(tmp_path / f"{name}.npz")) == fingerprint(train(small(name, "Steer-v0"), 8))

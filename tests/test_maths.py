@@ -31,12 +31,8 @@ def on_lanes(function, x, y=None):
 @pytest.mark.parametrize(("dtype", "bound"), [(np.float32, 4e-7), (np.float64, 1e-14)])
 def test_sine_and_cosine(dtype, bound):
     x = np.linspace(-math.tau, math.tau, LANES * 20_000, dtype=dtype)
-    assert (
-        np.abs(on_lanes(lambda x, _: lanes.sincos(x)[0], x) - np.sin(np.float64(x))).max() < bound
-    )
-    assert (
-        np.abs(on_lanes(lambda x, _: lanes.sincos(x)[1], x) - np.cos(np.float64(x))).max() < bound
-    )
+    assert np.abs(on_lanes(lambda x, _: lanes.sincos(x)[0], x) - np.sin(np.float64(x))).max() < bound
+    assert np.abs(on_lanes(lambda x, _: lanes.sincos(x)[1], x) - np.cos(np.float64(x))).max() < bound
 
 
 def test_atan2():
@@ -57,9 +53,7 @@ def test_tanh():
 def test_plain_numbers_take_the_lanes_precision():
     x, y = np.random.default_rng(0).normal(size=(2, LANES * 100)).astype(np.float32)
     ours = on_lanes(lambda x, y: lanes.where((x > y) & ~(y >= 0.1), 0.1 * x - y / 3, abs(-x)), x, y)
-    assert np.array_equal(
-        ours, np.where((x > y) & ~(y >= np.float32(0.1)), 0.1 * x - y / 3, abs(x))
-    )
+    assert np.array_equal(ours, np.where((x > y) & ~(y >= np.float32(0.1)), 0.1 * x - y / 3, abs(x)))
 
 
 def test_streams_are_uniform_and_unrelated_between_neighbouring_seeds_and_episodes():

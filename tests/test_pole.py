@@ -21,9 +21,7 @@ def rows(name):
 
 
 def start(row):
-    env = gym.make(
-        "DoublePole-markov-v0", pole_increase=round(row["short_half_length"] / 0.05 - 1, 9)
-    )
+    env = gym.make("DoublePole-markov-v0", pole_increase=round(row["short_half_length"] / 0.05 - 1, 9))
     env.reset(options={"state": [row[name] for name in FIELDS]})
     return env
 
@@ -34,9 +32,7 @@ def test_every_recorded_transition():
     for row in transitions:
         env = start(row)
         env.step(np.array([row["force"] / 10]))
-        assert env.unwrapped.state == pytest.approx(
-            [row[f"next_{name}"] for name in FIELDS], abs=1e-9, rel=0
-        )
+        assert env.unwrapped.state == pytest.approx([row[f"next_{name}"] for name in FIELDS], abs=1e-9, rel=0)
 
 
 def test_recorded_trajectories_fail_at_the_same_step():
@@ -61,13 +57,8 @@ def test_each_limit(field, limit, side):
 
 def test_observations_clipping_and_starts():
     state = np.array([1.2, 0.4, 0.13, -0.6, -0.26, 0.8])
-    markov, hidden = (
-        gym.make("DoublePole-markov-v0"),
-        gym.make("DoublePole-nonmarkov-v0", random_start=True),
-    )
-    assert markov.reset(options={"state": state})[0] == pytest.approx(
-        [0.25, 0.2, 0.25, -0.3, -0.5, 0.4]
-    )
+    markov, hidden = (gym.make("DoublePole-markov-v0"), gym.make("DoublePole-nonmarkov-v0", random_start=True))
+    assert markov.reset(options={"state": state})[0] == pytest.approx([0.25, 0.2, 0.25, -0.3, -0.5, 0.4])
     assert hidden.reset(options={"state": state})[0] == pytest.approx([0.25, 0.25, -0.5])
     markov.step(np.array([7.0]))
     hidden.step(np.array([1.0]))
@@ -88,16 +79,7 @@ def solved():
 
 @pytest.mark.parametrize(
     ("limit", "let_go_at"),
-    [
-        (1, 9),
-        (100, 999),
-        (101, 999),
-        (350, 999),
-        (1000, 20),
-        (1000, 300),
-        (1000, 9999),
-        (1500, 1200),
-    ],
+    [(1, 9), (100, 999), (101, 999), (350, 999), (1000, 20), (1000, 300), (1000, 9999), (1500, 1200)],
 )
 def test_the_damping_return_is_gruaus_fitness(solved, limit, let_go_at):
     env = gym.make(DAMPING, max_episode_steps=limit)
@@ -126,14 +108,9 @@ def test_a_solved_controller_passes_again_after_loading_through_the_ordinary_env
     assert agent.learn(evaluations=100).num_evaluations == solved.num_evaluations
 
     assert play(agent, gym.make("DoublePole-nonmarkov-v0", max_episode_steps=100_000), 0) == 100_000
-    env, scales = (
-        gym.make("DoublePole-nonmarkov-v0"),
-        np.array([2.16, 1.35, 0.06283152, 0.15009752]),
-    )
+    env, scales = (gym.make("DoublePole-nonmarkov-v0"), np.array([2.16, 1.35, 0.06283152, 0.15009752]))
     grid = itertools.product([-0.9, -0.5, 0, 0.5, 0.9], repeat=4)
-    passes = sum(
-        play(agent, env, 0, {"state": [*(scales * levels), 0, 0]}) == 1000 for levels in grid
-    )
+    passes = sum(play(agent, env, 0, {"state": [*(scales * levels), 0, 0]}) == 1000 for levels in grid)
     assert passes >= 200
     assert [verdict.passes for verdict in neuroevo.run_success_tests(agent)] == [1, passes]
 
@@ -154,9 +131,7 @@ def test_success_tests_agree_on_wrapped_envs_and_for_foreign_policies(solved):
     expected = neuroevo.run_success_tests(solved, shortened(gym.make(DAMPING)))
     assert expected[0].steps_taken == 1500
     assert 0 < expected[1].passes < 20
-    for agent, wrap in itertools.product(
-        [solved, Foreign(True), Foreign(False)], [lambda env: env, gym.Wrapper]
-    ):
+    for agent, wrap in itertools.product([solved, Foreign(True), Foreign(False)], [lambda env: env, gym.Wrapper]):
         assert neuroevo.run_success_tests(agent, wrap(shortened(gym.make(DAMPING)))) == expected
 
 

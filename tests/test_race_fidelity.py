@@ -68,25 +68,18 @@ def test_every_recorded_transition(discrete):
         assert scored in outcomes, line
 
 
-@pytest.mark.parametrize(
-    "row", rows("race_scores.csv"), ids=lambda row: f"{row['driver']}-{row['opponent']}"
-)
+@pytest.mark.parametrize("row", rows("race_scores.csv"), ids=lambda row: f"{row['driver']}-{row['opponent']}")
 def test_driver_scores_and_collisions(row):
     races, rng = 1024, np.random.default_rng(0)
     env = gym.make_vec("SimpleRace-full-v0", races, opponent=row["opponent"], discrete=True)
-    driver = (
-        None if row["driver"] == "random" else gym_simplerace.driver(row["driver"], discrete=True)
-    )
+    driver = None if row["driver"] == "random" else gym_simplerace.driver(row["driver"], discrete=True)
     names = env.env.observation_names
     observations, _ = env.reset(seed=0)
     totals = np.zeros((3, races))
     for _ in range(1000):
         actions = driver.predict(observations)[0] if driver else rng.integers(9, size=races)
         observations, rewards, *_ = env.step(actions)
-        totals += [
-            rewards,
-            *observations[:, [names.index("other scored"), names.index("collided")]].T,
-        ]
+        totals += [rewards, *observations[:, [names.index("other scored"), names.index("collided")]].T]
 
     for ours, prefix in zip(totals, ("", "opponent_", "collision_steps_"), strict=True):
         standard_error = math.sqrt(ours.var() / races + float(row[f"{prefix}sd"]) ** 2 / 4000)

@@ -18,23 +18,13 @@ DEFINITION = Definition(
 
 
 def point(timesteps, score, generation=10):
-    return Point(
-        generation=generation,
-        evaluations=0,
-        timesteps=timesteps,
-        seconds=timesteps / 100,
-        score=score,
-    )
+    return Point(generation=generation, evaluations=0, timesteps=timesteps, seconds=timesteps / 100, score=score)
 
 
 def agent(label, scores, generations=10, **changes):
     definition = dataclasses.replace(DEFINITION, agent=label, **changes)
-    curves = [
-        [point(0, 0), point(100, score / 2), point(900, score, generations)] for score in scores
-    ]
-    return AgentSummary(
-        [Run(definition=definition, seed=seed, curve=curve) for seed, curve in enumerate(curves)]
-    )
+    curves = [[point(0, 0), point(100, score / 2), point(900, score, generations)] for score in scores]
+    return AgentSummary([Run(definition=definition, seed=seed, curve=curve) for seed, curve in enumerate(curves)])
 
 
 def test_the_interquartile_mean_and_its_interval():
@@ -75,13 +65,7 @@ def test_a_winner_is_named_only_when_earned(rival, failures, note):
 
 def test_curves_and_thresholds_never_look_ahead():
     runs = agent("a", [8, 20, 4])
-    assert runs.curve("timesteps", np.array([99, 100, 899, 900, 5000]))[:, 0].tolist() == [
-        0,
-        4,
-        4,
-        8,
-        8,
-    ]
+    assert runs.curve("timesteps", np.array([99, 100, 899, 900, 5000]))[:, 0].tolist() == [0, 4, 4, 8, 8]
     assert tuple(runs.reaching(8)) == (2, 9, 900)
     assert tuple(runs.reaching(10)) == (1, math.inf, math.inf)
 
@@ -89,12 +73,7 @@ def test_curves_and_thresholds_never_look_ahead():
 def test_an_unsolved_run_costs_its_whole_budget_and_cheaper_leads():
     def solving(label, solved_at):
         runs = agent(label, HIGH, until_solved=True).runs
-        return AgentSummary(
-            [
-                dataclasses.replace(run, solved_at=at)
-                for run, at in zip(runs, solved_at, strict=True)
-            ]
-        )
+        return AgentSummary([dataclasses.replace(run, solved_at=at) for run, at in zip(runs, solved_at, strict=True)])
 
     slow, fast = solving("slow", [2, 2, 2, None, None]), solving("fast", [1] * 5)
     assert (slow.solved, slow.cost.value) == (3, 940)

@@ -41,11 +41,7 @@ def fingerprint(agent):
     """All of a run but its timings."""
     status = agent.status._replace(seconds=0, test_seconds=0)
     scaling = agent.policy.scaling
-    return (
-        repr(status),
-        agent.champion.network.weights.tobytes(),
-        scaling and scaling.scale.tobytes(),
-    )
+    return (repr(status), agent.champion.network.weights.tobytes(), scaling and scaling.scale.tobytes())
 
 
 def globals_now():
@@ -53,9 +49,7 @@ def globals_now():
     import torch
 
     legacy = np.random.get_state()  # noqa: NPY002
-    return pickle.dumps(
-        (random.getstate(), legacy, torch.get_rng_state().numpy(), torch.get_num_threads())
-    )
+    return pickle.dumps((random.getstate(), legacy, torch.get_rng_state().numpy(), torch.get_num_threads()))
 
 
 def play(agent, env, seed, options=None):

@@ -38,6 +38,7 @@ class Progress:
         moments: Of all observations so far, for the next generation's scaling.
         tested: A digest of the last policy that took the success tests.
         winner: The network that passed them.
+        confirmed: What the champion scored on fresh episodes after reaching a target return.
     """
 
     state: Any
@@ -55,6 +56,7 @@ class Progress:
     test_seconds: float = 0.0
     tested: str = ""
     winner: Champion | None = None
+    confirmed: float | None = None
 
 
 class Agent(Learner):
@@ -84,10 +86,7 @@ class Agent(Learner):
     ) -> None:
         task = self._begin(env, seed, env_args, max_episode_steps)
         is_function = isinstance(task, FitnessFunction)
-        defaults = {
-            **self.algorithm_class.training_defaults,
-            **({"normalise": False} if is_function else {}),
-        }
+        defaults = {**self.algorithm_class.training_defaults, **({"normalise": False} if is_function else {})}
         self._configure(defaults | settings_module.preset(self.name, task.id) | settings, threads)
         self._configure(self.settings | self._left_to_the_task(task), threads)
         mirror = task.declared("mirror", None) if self.training.mirror else None
@@ -99,11 +98,7 @@ class Agent(Learner):
         state = self.algorithm.start(TrainingSearch(self.training, self.interface, seeds, rng))
         moments = np.zeros((3, self.interface.inputs * self.training.normalise))
         self._progress = Progress(
-            state=state,
-            rng=dict(rng.bit_generator.state),
-            seeds=seeds,
-            moments=moments,
-            scaling=None,
+            state=state, rng=dict(rng.bit_generator.state), seeds=seeds, moments=moments, scaling=None
         )
         self._task_may_differ = False
 
@@ -113,9 +108,7 @@ class Agent(Learner):
 
     def _configure(self, settings: Mapping[str, Any], threads: int | None) -> None:
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
-        self.algorithm, self.training = settings_module.build(
-            self.settings_classes(), settings, self.name
-        )
+        self.algorithm, self.training = settings_module.build(self.settings_classes(), settings, self.name)
         self.settings = settings_module.as_dict(self.algorithm, self.training)
         self._policy: tuple[Progress, Policy] | None = None
 
@@ -123,23 +116,15 @@ class Agent(Learner):
         """Values for the settings that were left open, once the task is known to suit the rest."""
         training = self.training
         if training.mirror and task.declared("mirror", None) is None:
-            raise UsageError(
-                f"mirror=True needs an env that declares a mirror, and {task.name} does not"
-            )
+            raise UsageError(f"mirror=True needs an env that declares a mirror, and {task.name} does not")
         if training.stop_when_solved and not task.declared("success_tests", ()):
-            raise UsageError(
-                f"stop_when_solved=True needs success tests, and {task.name} declares none"
-            )
+            raise UsageError(f"stop_when_solved=True needs success tests, and {task.name} declares none")
         if training.normalise and isinstance(task, FitnessFunction):
-            raise UsageError(
-                "normalise=True needs an env: scale a fitness function's inputs yourself"
-            )
+            raise UsageError("normalise=True needs an env: scale a fitness function's inputs yourself")
         stops = training.stop_when_solved
         return {
             "episodes": training.episodes or (1 if task.deterministic else NOISY_EPISODES),
-            "stop_when_solved": task.declared("stop_when_solved", False)
-            if stops is None
-            else stops,
+            "stop_when_solved": task.declared("stop_when_solved", False) if stops is None else stops,
         }
 
     @property
@@ -155,10 +140,7 @@ class Agent(Learner):
     @property
     def policy(self) -> Policy:
         if self._policy is None or self._policy[0] is not self._progress:
-            self._policy = (
-                self._progress,
-                Policy(self.champion.network, self.interface, self._progress.scaling),
-            )
+            self._policy = (self._progress, Policy(self.champion.network, self.interface, self._progress.scaling))
         return self._policy[1]
 
     @property
@@ -184,9 +166,7 @@ class Agent(Learner):
 
     def _prepare(self) -> None:
         now, task = self._progress, self.task
-        search = self._search = TrainingSearch(
-            self.training, self.interface, now.seeds, np.random.default_rng(0)
-        )
+        search = self._search = TrainingSearch(self.training, self.interface, now.seeds, np.random.default_rng(0))
         search.rng.bit_generator.state = now.rng
         search.evaluator = evaluator_for(task, self.interface, self.threads)
         search.deterministic = task.deterministic
@@ -194,12 +174,10 @@ class Agent(Learner):
         self._continuous = self.interface.continuous()
         self._tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
 
-        fingerprint = task.fingerprint()
-        if self._task_may_differ or fingerprint != getattr(self, "_fingerprint", fingerprint):
+        search.exact = self._is_exact
+        self._task_may_differ |= task.survey()
+        if self._task_may_differ:
             self._forget_stale_scores()
-        else:
-            search.exact = self._is_exact
-        self._fingerprint = fingerprint
 
     def _forget_stale_scores(self) -> None:
         """See whether what was earned on the last env holds on this one."""
@@ -207,8 +185,6 @@ class Agent(Learner):
         if self._is_exact and now.generation:
             replay = self._play(self.champion, now.scaling, Episodes(now.seeds[0], 1))
             search.exact = math.isclose(replay.returns[0, 0], self.champion.fitness, rel_tol=1e-12)
-        else:
-            search.exact = self._is_exact
         if now.winner is not None and not self._passes_tests(now.winner, now.scaling)[0]:
             self._progress = dataclasses.replace(now, winner=None)
 
@@ -219,14 +195,15 @@ class Agent(Learner):
             if not goes_on():
                 return
 
+    def _take_up(self, progress: Progress, scaling: Scaling | None) -> None:
+        search = self._search
+        search.generation, search.evaluations = progress.generation, progress.evaluations
+        search.timesteps, search.seeds_used = progress.timesteps, progress.seeds_used
+        search.lasting_fitness, search.scaling, search.moments = progress.lasting_fitness, scaling, None
+
     def _next_generation(self) -> Progress:
         started, before, search = working_time(), self._progress, self._search
-        search.generation, search.evaluations = before.generation, before.evaluations
-        search.timesteps, search.seeds_used = before.timesteps, before.seeds_used
-        search.lasting_fitness, search.moments = before.lasting_fitness, None
-        search.scaling = (
-            scaling_from(before.moments, self._continuous) if self.training.normalise else None
-        )
+        self._take_up(before, scaling_from(before.moments, self._continuous) if self.training.normalise else None)
         state = self.algorithm.advance(before.state, search)
         return Progress(
             state=state,
@@ -252,11 +229,7 @@ class Agent(Learner):
         started, nominee = working_time(), self.algorithm.nominee(now.state)
         if nominee.fitness < now.lasting_fitness:
             return now
-        scaling = (
-            b""
-            if now.scaling is None
-            else now.scaling.shift.tobytes() + now.scaling.scale.tobytes()
-        )
+        scaling = b"" if now.scaling is None else now.scaling.shift.tobytes() + now.scaling.scale.tobytes()
         digest = hashlib.sha256(nominee.network.weights.tobytes() + scaling).hexdigest()
         if digest == now.tested:
             return now
@@ -277,18 +250,21 @@ class Agent(Learner):
 
     def _has_reached(self, target_return: float) -> bool:
         """A noisy score that reaches the target must do so again, on fresh episodes."""
-        champion, search = self.champion, self._search
-        if champion.fitness < target_return or search.exact:
-            return champion.fitness >= target_return
-        started = working_time()
-        reached = search.rematch([champion.network])[0] >= target_return
-        self._progress = dataclasses.replace(
-            self._progress,
-            timesteps=search.timesteps,
-            seeds_used=search.seeds_used,
-            seconds=self._progress.seconds + working_time() - started,
-        )
-        return reached
+        now, champion, search = self._progress, self.champion, self._search
+        if self._task_may_differ or not champion.fitness >= target_return:
+            return False
+        if search.exact:
+            return True
+        confirmed = now.confirmed
+        if confirmed is None:
+            started = working_time()
+            self._take_up(now, now.scaling)
+            [confirmed] = search.rematch([champion.network])
+            seconds = now.seconds + working_time() - started
+            self._progress = dataclasses.replace(
+                now, confirmed=confirmed, timesteps=search.timesteps, seeds_used=search.seeds_used, seconds=seconds
+            )
+        return confirmed >= target_return
 
     def _progress_to_save(self) -> Progress:
         return self._progress

@@ -7,22 +7,36 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from neuroevo.agents.files import read_saved
 from neuroevo.agents.learner import FilePath, Learner, Status
 from neuroevo.errors import UsageError, import_extra
 
 
-class Checkpoint:
-    """Saves the agent every so many seconds, and when `learn` ends, for whatever reason."""
+def _in_the_way(path: FilePath) -> UsageError:
+    return UsageError(
+        f"{path} holds other training. Load that agent to go on, choose another path, or pass overwrite=True"
+    )
 
-    def __init__(self, path: FilePath, every_seconds: float = 30.0) -> None:
+
+class Checkpoint:
+    """Saves the agent every so many seconds, and when `learn` ends, for whatever reason.
+
+    Args:
+        overwrite: Replace the file even if it holds another run, or a later moment of this one.
+    """
+
+    def __init__(self, path: FilePath, every_seconds: float = 30.0, *, overwrite: bool = False) -> None:
         if not every_seconds >= 0:
-            raise UsageError(
-                f"the seconds between checkpoints must be 0 or more, not {every_seconds}"
-            )
-        self.path, self.every_seconds = path, every_seconds
+            raise UsageError(f"the seconds between checkpoints must be 0 or more, not {every_seconds}")
+        self.path, self.every_seconds, self.overwrite = path, every_seconds, overwrite
 
     @contextlib.contextmanager
     def session(self, agent: Learner) -> Iterator[None]:
+        if not self.overwrite and Path(self.path).exists():
+            saved = read_saved(self.path)
+            is_same = (saved.agent, saved.seed, saved.settings) == (agent.name, agent.seed, agent.settings)
+            if saved.generation > agent.status.generation * is_same:
+                raise _in_the_way(self.path)
         self._save(agent)  # Fails now, not hours later, if the path cannot be written.
         try:
             yield
@@ -42,10 +56,11 @@ class ProgressLog:
     """Writes a CSV row of the agent's `status` after each generation.
 
     A resumed run goes on in the same file, after dropping the rows that its checkpoint had not seen.
+    A new run refuses a file that has rows, unless told to `overwrite`.
     """
 
-    def __init__(self, path: FilePath) -> None:
-        self.path = Path(path)
+    def __init__(self, path: FilePath, *, overwrite: bool = False) -> None:
+        self.path, self.overwrite = Path(path), overwrite
 
     @contextlib.contextmanager
     def session(self, agent: Learner) -> Iterator[None]:
@@ -53,6 +68,8 @@ class ProgressLog:
         # Line buffering keeps the log from ever being behind a checkpoint.
         with self.path.open("a", newline="", buffering=1) as file:
             kept = self._length_through(agent.status.generation)
+            if not (self.overwrite or agent.status.generation) and kept < file.tell():
+                raise _in_the_way(self.path)
             file.truncate(kept)
             self._writer = csv.writer(file, lineterminator="\n")
             if not kept:
@@ -69,9 +86,7 @@ class ProgressLog:
             if not header.endswith(b"\n"):
                 return 0
             if header.rstrip() != ",".join(Status._fields).encode():
-                raise UsageError(
-                    f"{self.path} is not a progress log as this wrote it; move it away"
-                )
+                raise UsageError(f"{self.path} is not a progress log as this wrote it; move it away")
 
             def is_kept(row: bytes) -> bool:
                 first = row.partition(b",")[0]

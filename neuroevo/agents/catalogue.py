@@ -106,9 +106,7 @@ def agent_class(name: str) -> type[Learner]:
     return importlib.import_module("neuroevo.baselines.catalogue").CLASSES[name]
 
 
-def load(
-    path: FilePath, env: EnvLike | FitnessFunction | None = None, *, threads: int | None = None
-) -> Any:
+def load(path: FilePath, env: EnvLike | FitnessFunction | None = None, *, threads: int | None = None) -> Any:
     """Open a saved agent. It can `predict` at once, and an evolved one can go on learning.
 
     Args:

@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 from gym_compiled import Mirror
 from neuroevo.agents.budget import Budget
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.envs import Recipe
+from neuroevo.evaluation.recipes import Recipe
 from neuroevo.networks.interface import Interface, Space
 
 FORMAT = "gym-neuroevo agent"
 FORMAT_VERSION = 1
 
-_ARRAY = "$array"
+_ARRAY, _TUPLE = "$array", "$tuple"
 
 Kind = TypeVar("Kind")
 
@@ -41,6 +41,10 @@ class Saved:
     mirror: Mirror | None
     goal: Budget | None
     progress: Any
+
+    @property
+    def generation(self) -> int:
+        return int(self.progress["generation"])
 
     def interface(self) -> Interface:
         try:
@@ -68,19 +72,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 
 def write_saved(path: str | os.PathLike[str], saved: Saved) -> None:
     arrays: dict[str, Any] = {}
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION} | _without_arrays(
-        saved, "", arrays
-    )
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION} | _without_arrays(saved, "", arrays)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, header=np.array(json.dumps(header).encode()), **arrays)
 
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:
     try:
-        with (
-            Path(path).open("rb") as file,
-            np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
-        ):
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             header = json.loads(archive["header"].item())
             if header["format"] != FORMAT:
                 raise KeyError(FORMAT)
@@ -124,20 +123,21 @@ def _without_arrays(value: Any, path: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, dict):
         return {key: _without_arrays(each, f"{path}.{key}", arrays) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [
-            _without_arrays(each, f"{path}.{index}", arrays) for index, each in enumerate(value)
-        ]
+        items = [_without_arrays(each, f"{path}.{index}", arrays) for index, each in enumerate(value)]
+        return {_TUPLE: items} if isinstance(value, tuple) else items
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _with_arrays(value: Any, archive: Any) -> Any:
-    if isinstance(value, dict):
-        return (
-            archive[value[_ARRAY]]
-            if _ARRAY in value
-            else {k: _with_arrays(v, archive) for k, v in value.items()}
-        )
-    return [_with_arrays(each, archive) for each in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_with_arrays(each, archive) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if _ARRAY in value:
+        return archive[value[_ARRAY]]
+    if _TUPLE in value:
+        return tuple(_with_arrays(value[_TUPLE], archive))
+    return {key: _with_arrays(each, archive) for key, each in value.items()}
 
 
 def describe_space(space: Space) -> dict[str, Any]:
@@ -145,12 +145,7 @@ def describe_space(space: Space) -> dict[str, Any]:
         case spaces.Box():
             return {"kind": "Box", "low": space.low, "high": space.high}
         case spaces.Discrete():
-            return {
-                "kind": "Discrete",
-                "n": space.n,
-                "start": space.start,
-                "dtype": str(space.dtype),
-            }
+            return {"kind": "Discrete", "n": space.n, "start": space.start, "dtype": str(space.dtype)}
         case spaces.MultiDiscrete():
             return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
         case spaces.MultiBinary():
@@ -158,10 +153,7 @@ def describe_space(space: Space) -> dict[str, Any]:
         case spaces.Tuple():
             return {"kind": "Tuple", "parts": [describe_space(part) for part in space]}
         case spaces.Dict():
-            return {
-                "kind": "Dict",
-                "parts": [[key, describe_space(part)] for key, part in space.items()],
-            }
+            return {"kind": "Dict", "parts": [[key, describe_space(part)] for key, part in space.items()]}
     raise TypeError(f"cannot describe {space}")
 
 

@@ -17,12 +17,14 @@ from neuroevo.agents.budget import Budget, Unit, budget_from
 from neuroevo.agents.files import Saved, describe_space, read_saved, write_saved
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import Task
-from neuroevo.evaluation.envs import EnvLike, Recipe
+from neuroevo.evaluation.envs import EnvLike, EnvSource
 from neuroevo.evaluation.function import FitnessFunction
+from neuroevo.evaluation.recipes import Recipe
 from neuroevo.evaluation.scoring import task_from
 from neuroevo.networks.interface import Interface
 
 Callback: TypeAlias = Callable[[Any], object]
+Reason: TypeAlias = Literal["budget", "solved", "target", "callback"]
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
@@ -40,7 +42,7 @@ class Learner(ABC):
     settings: dict[str, Any]
     interface: Interface
     goal: Budget | None = None
-    stopped_by: Literal["budget", "solved", "target", "callback"] | None = None
+    stopped_by: Reason | None = None
 
     _task: Task | None = None
     _recipe: Recipe  # Stands for the task after loading, until that is needed.
@@ -55,13 +57,14 @@ class Learner(ABC):
         self.seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0, 2**64)
         limit = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
         self._task = task_from(env, {**(env_args or {}), **limit})
+        self._task.survey()
         return self._task
 
     @property
     def task(self) -> Task:
         """What the agent trains on. After loading, the env is made when this is first read."""
         if self._task is None:
-            task = self._recipe.source()
+            task = EnvSource.from_recipe(self._recipe)
             self.interface.check_fits(*task.spaces())
             self._task = task
         return self._task
@@ -78,9 +81,7 @@ class Learner(ABC):
     def _episode_entropy(self) -> np.random.SeedSequence:
         """Runs that differ in seed, agent or settings train on different episodes."""
         identity = json.dumps([self.name, self.interface.inputs, self.settings], sort_keys=True)
-        return np.random.SeedSequence(
-            [self.seed, int.from_bytes(hashlib.sha256(identity.encode()).digest())]
-        )
+        return np.random.SeedSequence([self.seed, int.from_bytes(hashlib.sha256(identity.encode()).digest())])
 
     @property
     @abstractmethod
@@ -110,11 +111,7 @@ class Learner(ABC):
         return getattr(self.status, unit)
 
     def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[Any, Any]:
         """The action and the next memory, for one observation or a batch, as in Stable-Baselines3."""
         return self.policy.predict(observation, state, episode_start, deterministic)
@@ -148,9 +145,7 @@ class Learner(ABC):
         if self.goal is not None and self.goal.unit == more.unit:
             done = min(done, self.goal.amount)  # The last generation's overshoot is not added on.
         total = Budget(more.unit, done + more.amount)
-        return self.learn_until(
-            total, callback, target_return=target_return, progress_bar=progress_bar
-        )
+        return self.learn_until(total, callback, target_return=target_return, progress_bar=progress_bar)
 
     def learn_until(
         self,
@@ -164,38 +159,27 @@ class Learner(ABC):
         if target_return is not None and not math.isfinite(target_return):
             raise UsageError(f"target_return must be a finite number, not {target_return}")
         self.check_can_learn(total)
-        callbacks = [callback] if callable(callback) else list(callback or ())
-        if progress_bar or (
-            progress_bar is None and sys.stderr is not None and sys.stderr.isatty()
-        ):
+        callbacks = _listed(callback)
+        if wants_progress_bar(progress_bar):
             from neuroevo.agents.progress_bar import ProgressBar  # rich is slow to import.
 
             callbacks.append(ProgressBar())
 
         def goes_on() -> bool:
-            vetoed = False
+            # First, since confirming a target spends steps that a checkpoint must include.
+            reason = self._reason_to_stop(total, target_return)
             for each in callbacks:
                 answer = each(self)
-                vetoed |= answer is False or answer is np.False_
-            if self.solved:
-                self.stopped_by = "solved"
-            elif target_return is not None and self._has_reached(target_return):
-                self.stopped_by = "target"
-            elif self.spent(total.unit) >= total.amount:
-                self.stopped_by = "budget"
-            elif vetoed:
-                self.stopped_by = "callback"
-            return self.stopped_by is None
+                if answer is False or answer is np.False_:
+                    reason = reason or "callback"
+            self.stopped_by = reason
+            return reason is None
 
         self._prepare()
-        self.goal = total
-        self.stopped_by = (
-            "solved"
-            if self.solved
-            else "budget"
-            if self.spent(total.unit) >= total.amount
-            else None
-        )
+        # A total that was passed long ago must not become the base of the next `learn`.
+        reached = self.goal.amount if self.goal and self.goal.unit == total.unit else math.inf
+        self.goal = Budget(total.unit, max(total.amount, min(reached, self.spent(total.unit))))
+        self.stopped_by = self._reason_to_stop(total, target_return)
         with contextlib.ExitStack() as sessions:
             for each in callbacks:
                 if hasattr(each, "session"):
@@ -203,6 +187,13 @@ class Learner(ABC):
             if self.stopped_by is None:
                 self._train(goes_on)
         return self
+
+    def _reason_to_stop(self, total: Budget, target_return: float | None) -> Reason | None:
+        if self.solved:
+            return "solved"
+        if target_return is not None and self._has_reached(target_return):
+            return "target"
+        return "budget" if self.spent(total.unit) >= total.amount else None
 
     def check_can_learn(self, total: Budget) -> None:
         """Raise `UsageError` if this agent cannot train toward such a budget."""
@@ -235,9 +226,7 @@ class Learner(ABC):
         write_saved(path, saved)
 
     @classmethod
-    def load(
-        cls, path: FilePath, env: EnvLike | FitnessFunction | None = None, **options: Any
-    ) -> Self:
+    def load(cls, path: FilePath, env: EnvLike | FitnessFunction | None = None, **options: Any) -> Self:
         """Open a file that this class saved. See `neuroevo.load`."""
         saved = read_saved(path)
         if saved.agent != cls.name:
@@ -245,15 +234,14 @@ class Learner(ABC):
         return cls.from_saved(saved, env, **options)
 
     @classmethod
-    def from_saved(
-        cls, saved: Saved, env: EnvLike | Task | None = None, *, threads: int | None = None
-    ) -> Self:
+    def from_saved(cls, saved: Saved, env: EnvLike | Task | None = None, *, threads: int | None = None) -> Self:
         agent = cls.__new__(cls)
         agent.seed, agent.goal, agent._recipe = saved.seed, saved.goal, saved.env
         agent.interface = saved.interface()
         if env is not None:
             agent._task = task_from(env)
             agent.interface.check_fits(*agent._task.spaces())
+            agent._task.survey()
         agent._restore(saved, threads)
         return agent
 
@@ -262,6 +250,18 @@ class Learner(ABC):
 
     @abstractmethod
     def _restore(self, saved: Saved, threads: int | None) -> None: ...
+
+
+def wants_progress_bar(choice: bool | None) -> bool:
+    return sys.stderr is not None and sys.stderr.isatty() if choice is None else choice
+
+
+def _listed(callback: Callback | Iterable[Callback] | None) -> list[Callback]:
+    callbacks = [] if callback is None else list(callback) if isinstance(callback, Iterable) else [callback]
+    for each in callbacks:
+        if not callable(each):
+            raise UsageError(f"a callback is a function of the agent, and this {type(each).__name__} cannot be called")
+    return callbacks
 
 
 class Status(NamedTuple):

@@ -13,9 +13,7 @@ _REFRESH_SECONDS = 0.1
 
 
 def describe(agent: Learner) -> str:
-    settings = " ".join(
-        f"{name}={str(value).replace(' ', '')}" for name, value in agent.settings.items()
-    )
+    settings = " ".join(f"{name}={str(value).replace(' ', '')}" for name, value in agent.settings.items())
     return f"{agent.name} on {agent.task.name}, seed {agent.seed}: {settings}"
 
 
@@ -26,9 +24,7 @@ def progress_display(disable: bool = False) -> Progress:
         TaskProgressColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
     )
-    return Progress(
-        *columns, console=Console(stderr=True), speed_estimate_period=3600, disable=disable
-    )
+    return Progress(*columns, console=Console(stderr=True), speed_estimate_period=3600, disable=disable)
 
 
 class ProgressBar:
@@ -37,9 +33,7 @@ class ProgressBar:
         assert agent.goal is not None
         self._unit, self._due, self._display = agent.goal.unit, 0.0, progress_display()
         self._display.console.print(describe(agent), markup=False, highlight=False, soft_wrap=True)
-        self._bar = self._display.add_task(
-            agent.name, total=agent.goal.amount, completed=int(agent.spent(self._unit))
-        )
+        self._bar = self._display.add_task(agent.name, total=agent.goal.amount, completed=int(agent.spent(self._unit)))
         with self._display:
             yield
             self._update(agent)

@@ -15,36 +15,21 @@ def pretrained(env_id: str, **arguments: Any) -> Any:
     Where there are several for an id, as for the pole's lengths, the arguments choose among them.
     """
     folder = importlib.resources.files("neuroevo.agents") / "controllers"
-    shipped = [
-        read_saved(str(file))
-        for file in sorted(folder.iterdir(), key=str)
-        if file.name.endswith(".npz")
-    ]
+    shipped = [read_saved(str(file)) for file in sorted(folder.iterdir(), key=str) if file.name.endswith(".npz")]
     for_id = [saved for saved in shipped if saved.env.id == env_id.rpartition(":")[2]]
     if for_id:
         source = EnvSource(for_id[0].env.id or "", arguments)
         for saved in for_id:
-            if all(
-                source.declared(name, None) == saved.env.arguments[name]
-                for name in _deciding(for_id)
-            ):
+            if all(source.declared(name, None) == saved.env.arguments[name] for name in _deciding(for_id)):
                 return agent_class(saved.agent).from_saved(saved, source)
     choices = "; ".join(
-        " ".join(
-            [saved.env.id or "", *(f"{key}={value}" for key, value in saved.env.arguments.items())]
-        )
+        " ".join([saved.env.id or "", *(f"{key}={value}" for key, value in saved.env.arguments.items())])
         for saved in shipped
     )
-    raise UsageError(
-        f"no controller is shipped for {env_id} {arguments or ''}. There are: {choices}"
-    )
+    raise UsageError(f"no controller is shipped for {env_id} {arguments or ''}. There are: {choices}")
 
 
 def _deciding(alternatives: list[Saved]) -> list[str]:
     """The env arguments that tell controllers apart."""
     first = alternatives[0].env.arguments
-    return [
-        name
-        for name in first
-        if any(each.env.arguments[name] != first[name] for each in alternatives)
-    ]
+    return [name for name in first if any(each.env.arguments[name] != first[name] for each in alternatives)]

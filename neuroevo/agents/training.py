@@ -7,13 +7,7 @@ import numpy as np
 
 from neuroevo.algorithms.search import Champion, Fitness, Search
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.episodes import (
-    EVERYONE,
-    FIRST_TRAINING_SEED,
-    MAX_EPISODES,
-    Episodes,
-    Evaluator,
-)
+from neuroevo.evaluation.episodes import EVERYONE, FIRST_TRAINING_SEED, MAX_EPISODES, Episodes, Evaluator
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Network, Population, alone
 from neuroevo.networks.scaling import Moments, Scaling
@@ -66,7 +60,6 @@ class TrainingSearch(Search):
     """Its counters and moments are those of the generation in progress.
 
     Attributes:
-        deterministic: Whether the env plays every seed alike.
         exact: Whether a network's fitness cannot change, so that re-scoring is needless.
         moments: Of the observations in this generation's first call, if normalising.
         lasting_fitness: The lowest fitness with which a network has lasted an episode. One with
@@ -75,9 +68,7 @@ class TrainingSearch(Search):
 
     evaluator: Evaluator
 
-    def __init__(
-        self, training: Training, interface: Interface, seeds: Seeds, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, training: Training, interface: Interface, seeds: Seeds, rng: np.random.Generator) -> None:
         self.inputs, self.outputs, self.bias = interface.inputs, interface.outputs, training.bias
         self.rng, self._seeds, self._training = rng, seeds, training
         self._each = training.episodes or 1
@@ -91,9 +82,7 @@ class TrainingSearch(Search):
     def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
         count = sum(map(len, populations))
         self.evaluations += count
-        self._last = (
-            self._fresh(self._each, (count + 1) // 2) if in_pairs else self._fresh(self._each)
-        )
+        self._last = self._fresh(self._each, (count + 1) // 2) if in_pairs else self._fresh(self._each)
         episodes = self._last._replace(group=2) if in_pairs else self._last
         if len(populations) == 1:
             return self._play(populations[0], episodes)
@@ -116,14 +105,10 @@ class TrainingSearch(Search):
         return max(contestants, key=lambda each: each.fitness)
 
     def rematch(self, networks: list[Network]) -> list[float]:
-        episodes = self._fresh(
-            self._each if self.deterministic else max(self._each, self._training.rematch_episodes)
-        )
+        episodes = self._fresh(self._each if self.deterministic else max(self._each, self._training.rematch_episodes))
         if len({network.layout for network in networks}) > 1:
             return [float(self._play(alone(network), episodes)[0]) for network in networks]
-        together = Population(
-            networks[0].layout, np.array([network.weights for network in networks])
-        )
+        together = Population(networks[0].layout, np.array([network.weights for network in networks]))
         return list(self._play(together, episodes).tolist())
 
     def _fresh(self, each: int, groups: int = 1) -> Episodes:
@@ -140,11 +125,7 @@ class TrainingSearch(Search):
         if tallied:
             self.moments = results.moments
         returns = results.returns
-        fitness: Fitness = (
-            returns[:, 0].copy()
-            if episodes.each == 1
-            else np.add.reduce(returns, 1) / episodes.each
-        )
+        fitness: Fitness = returns[:, 0].copy() if episodes.each == 1 else np.add.reduce(returns, 1) / episodes.each
         if self._training.stop_when_solved:
             lasting = fitness[~np.logical_and.reduce(results.terminated, 1)]
             self.lasting_fitness = float(np.minimum.reduce(lasting, initial=self.lasting_fitness))

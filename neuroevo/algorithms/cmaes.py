@@ -16,22 +16,13 @@ from msgspec import Meta
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from neuroevo.algorithms.search import (
-    MAX_POPULATION_WEIGHTS,
-    Algorithm,
-    Champion,
-    Search,
-    best_of,
-    wiring,
-)
+from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, Algorithm, Champion, Search, best_of, wiring
 from neuroevo.networks.layout import Network, Population
 from neuroevo.settings import Count, Hidden, Positive
 
 Array = NDArray[np.float64]
 
-MAX_WEIGHTS = (
-    2000  # The covariance matrix has their square, and its decomposition costs their cube.
-)
+MAX_WEIGHTS = 2000  # The covariance matrix has their square, and its decomposition costs their cube.
 MAX_DOUBLINGS = 6
 _SPREAD_LIMITS = (1e-7, 1e4)  # Below, float32 weights are all alike; above, neurons all saturate.
 _MAX_AXIS_RATIO = 1e7
@@ -93,9 +84,7 @@ class Distribution:
         w, mu, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, expected_norm = constants(n, len(z))
         y_w = w[:mu] @ y[:mu]  # (41)
         whitened = self.B @ (w[:mu] @ z[:mu])
-        p_sigma = (1 - c_sigma) * self.p_sigma + math.sqrt(
-            c_sigma * (2 - c_sigma) * mu_eff
-        ) * whitened  # (43)
+        p_sigma = (1 - c_sigma) * self.p_sigma + math.sqrt(c_sigma * (2 - c_sigma) * mu_eff) * whitened  # (43)
         length = math.sqrt(p_sigma @ p_sigma) / expected_norm
         sigma = self.sigma * math.exp(min(1, c_sigma / d_sigma * (length - 1)))  # (44)
 
@@ -145,16 +134,13 @@ class CMAES(Algorithm):
 
     hidden: Hidden = 8
     recurrent: bool = False
-    sigma: Positive = 0.5
+    sigma: Positive = 1.0
     population: Annotated[int, Meta(ge=4, le=10**5)] | None = None
     patience: Count | None = None
 
     def start(self, search: Search) -> State:
         layout = search.layout(
-            self.hidden,
-            wiring(self.recurrent),
-            copies=self.population or 1,
-            max_weights=MAX_WEIGHTS,
+            self.hidden, wiring(self.recurrent), copies=self.population or 1, max_weights=MAX_WEIGHTS
         )
         nobody = Champion(Network(layout, np.zeros(layout.size, np.float32)))
         return State(Distribution.around(np.zeros(layout.size), self.sigma), nobody, nobody)
@@ -175,13 +161,13 @@ class CMAES(Algorithm):
             after = before.updated(z[order], y[order])
 
         leader = best_of(population, fitness)
-        champion = search.defend(state.champion, leader)
+        # Where scores are noisy, the mean is a surer bet than the luckiest sample.
+        centre = Champion(Network(layout, after.mean.astype(np.float32)))
+        champion = search.defend(state.champion, leader if search.deterministic else centre)
         median = float(fitness[order[size // 2]])
         stagnation = 0 if median > state.record else state.stagnation + 1
         if stagnation >= (self.patience or 120 + 30 * n / size) or after.is_degenerate:
-            return State(
-                Distribution.around(np.zeros(n), self.sigma), champion, leader, state.restarts + 1
-            )
+            return State(Distribution.around(np.zeros(n), self.sigma), champion, leader, state.restarts + 1)
         return State(after, champion, leader, state.restarts, max(median, state.record), stagnation)
 
     def nominee(self, state: State) -> Champion:

@@ -37,29 +37,25 @@ class ES(Algorithm):
 
     training_defaults: ClassVar = {"episodes": 1}
 
-    hidden: Hidden = 16
+    hidden: Hidden = (16, 16)
     recurrent: bool = False
-    activation: Literal["tanh", "relu"] = "tanh"
+    activation: Literal["tanh", "relu"] = "relu"
     output_biases: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] | None = None
-    pairs: Count = 16
-    sigma: Positive = 0.1
-    learning_rate: Positive = 0.03
+    pairs: Count = 32
+    sigma: Positive = 0.2
+    learning_rate: Positive = 0.05
     weight_decay: NonNegative = 0.005
     anneal_generations: Annotated[int, Meta(ge=0)] = 0
     final_rate: Probability = 0.05
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
     def start(self, search: Search) -> State:
-        layout = search.layout(
-            self.hidden, wiring(self.recurrent), activation=self.activation, copies=2 * self.pairs
-        )
+        layout = search.layout(self.hidden, wiring(self.recurrent), activation=self.activation, copies=2 * self.pairs)
         weights, zeros = random_weights(layout, search.rng), np.zeros(layout.size, np.float32)
         if self.output_biases is not None:
             if not search.bias or len(self.output_biases) != layout.outputs:
                 raise UsageError(f"output_biases needs bias=True, and {layout.outputs} numbers")
-            weights[np.flatnonzero(layout.connections[0] == BIAS)[-layout.outputs :]] = (
-                self.output_biases
-            )
+            weights[np.flatnonzero(layout.connections[0] == BIAS)[-layout.outputs :]] = self.output_biases
         centre = Network(layout, weights)
         return State(centre, zeros, zeros, Champion(centre))
 
@@ -71,20 +67,14 @@ class ES(Algorithm):
 
         noise = search.rng.standard_normal((self.pairs, layout.size), np.float32)
         candidates = centre + noise[:, None] * np.array([[sigma], [-sigma]], np.float32)
-        fitness = search.evaluate(
-            Population(layout, candidates.reshape(-1, layout.size)), in_pairs=True
-        )
+        fitness = search.evaluate(Population(layout, candidates.reshape(-1, layout.size)), in_pairs=True)
         noise *= _advantages(fitness[0::2] - fitness[1::2])[:, None]
         gradient = np.add.reduce(noise) / self.pairs  # Not BLAS, whose rounding depends on the CPU.
 
         momentum = _MOMENTUM_DECAY * state.momentum + (1 - _MOMENTUM_DECAY) * gradient
         squares = _SQUARES_DECAY * state.squares + (1 - _SQUARES_DECAY) * gradient**2
-        ascent = (
-            momentum
-            / (1 - _MOMENTUM_DECAY**step)
-            / (np.sqrt(squares / (1 - _SQUARES_DECAY**step)) + _EPSILON)
-        )
-        if not fitness.max() > fitness.min():  # A plateau has no gradient: try elsewhere on it.
+        ascent = momentum / (1 - _MOMENTUM_DECAY**step) / (np.sqrt(squares / (1 - _SQUARES_DECAY**step)) + _EPSILON)
+        if np.array_equal(fitness[0::2], fitness[1::2]):  # A plateau has no gradient: try elsewhere on it.
             moved = Network(layout, candidates[0, 0].copy())
         else:
             moved = Network(layout, centre + rate * (ascent - self.weight_decay * centre))

@@ -25,15 +25,7 @@ from neuroevo.algorithms.search import (
     logistic,
     wiring,
 )
-from neuroevo.networks.layout import (
-    BIAS,
-    Layout,
-    Network,
-    Population,
-    Weights,
-    alone,
-    positions_within,
-)
+from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, alone, positions_within
 from neuroevo.settings import Count, Positive, Probability
 
 
@@ -81,7 +73,7 @@ class ESP(Algorithm):
     mutation_probability: Probability = 0.4
     mutation_scale: Positive = 0.3
     stagnation: Count = 20
-    tolerance: Probability = 0.2
+    tolerance: Probability = 0.0
     lesion_threshold: Probability = 0.8
     weight_range: Positive = 6.0
     centred: bool = False
@@ -89,9 +81,7 @@ class ESP(Algorithm):
     max_neurons: Annotated[int, Meta(ge=1, le=4096)] = 32
 
     def start(self, search: Search) -> State:
-        self._layout(
-            max(self.hidden, self.max_neurons), search
-        )  # Refuses now what would be too large later.
+        self._layout(max(self.hidden, self.max_neurons), search)  # Refuses now what would be too large later.
         layout = self._layout(self.hidden, search)
         members = self._random(layout, search)
         first = Champion(Network(layout, members[0]))
@@ -110,9 +100,7 @@ class ESP(Algorithm):
         fitness = search.evaluate(population)
         totals = np.array([np.bincount(team, fitness) for team in teams])
         ranking = np.argsort(-totals, axis=1, kind="stable")
-        members = self._recombined(
-            members[ranking.T[:, owner], np.arange(layout.size)], layout, search
-        )
+        members = self._recombined(members[ranking.T[:, owner], np.arange(layout.size)], layout, search)
 
         leader = best_of(population, fitness)
         champion = search.defend(state.champion, leader)
@@ -120,9 +108,7 @@ class ESP(Algorithm):
         best = best if best.fitness >= leader.fitness else leader
         if not best.fitness <= state.record + self.tolerance * abs(state.record):
             return State(members, best, champion, leader, best.fitness)
-        return State(
-            members, best, champion, leader, state.record, state.stagnation + 1, state.bursts
-        )
+        return State(members, best, champion, leader, state.record, state.stagnation + 1, state.bursts)
 
     def nominee(self, state: State) -> Champion:
         return state.leader
@@ -130,11 +116,7 @@ class ESP(Algorithm):
     def _layout(self, neurons: int, search: Search) -> Layout:
         copies = self.subpopulation * self.trials
         return search.layout(
-            neurons,
-            wiring(self.recurrent),
-            activation=logistic(self.centred),
-            slope=self.slope,
-            copies=copies,
+            neurons, wiring(self.recurrent), activation=logistic(self.centred), slope=self.slope, copies=copies
         )
 
     def _random(self, layout: Layout, search: Search) -> Weights:
@@ -150,9 +132,7 @@ class ESP(Algorithm):
         mates = rng.integers(np.where(rank, rank, parents), size=(parents, len(genes)))
         own, other = ranked[:parents], ranked[mates[:, owner], np.arange(layout.size)]
         before_cut = place < rng.integers(genes, size=mates.shape)[:, owner]
-        children = np.concatenate(
-            [np.where(before_cut, own, other), np.where(before_cut, other, own)]
-        )
+        children = np.concatenate([np.where(before_cut, own, other), np.where(before_cut, other, own)])
 
         shape = (len(children), len(genes))
         noise = self._noise(shape, search) * (rng.random(shape) < self.mutation_probability)
@@ -162,9 +142,7 @@ class ESP(Algorithm):
     def _noise(self, shape: tuple[int, ...], search: Search) -> Weights:
         """Cauchy noise, cut off at 10 as in the published code."""
         reach = math.atan(10 / self.mutation_scale)
-        return (self.mutation_scale * _tan(search.rng.uniform(-reach, reach, shape))).astype(
-            np.float32
-        )
+        return (self.mutation_scale * _tan(search.rng.uniform(-reach, reach, shape))).astype(np.float32)
 
     def _burst(self, state: State, search: Search) -> State:
         """Refill every subpopulation with perturbed copies of the best network's neuron."""
@@ -189,27 +167,16 @@ class ESP(Algorithm):
         elif neurons < self.max_neurons:
             smaller, layout = layout, self._layout(neurons + 1, search)
             members = self._random(layout, search)
-            members[:, owners(layout) != neurons] = (
-                0  # The old neurons do not listen to the new one yet.
-            )
+            members[:, owners(layout) != neurons] = 0  # The old neurons do not listen to the new one yet.
             members[:, positions_within(smaller, layout)] = state.members
         else:
             return self._burst(state, search)
-        return State(
-            members,
-            Champion(Network(layout, members[0].copy()), UNSCORED),
-            state.champion,
-            state.leader,
-        )
+        return State(members, Champion(Network(layout, members[0].copy()), UNSCORED), state.champion, state.leader)
 
 
 def _rescored(best: Champion, search: Search) -> float:
     known: Fitness = np.array([best.fitness])
-    return (
-        best.fitness
-        if math.isnan(best.fitness)
-        else float(search.rescore(alone(best.network), known)[0])
-    )
+    return best.fitness if math.isnan(best.fitness) else float(search.rescore(alone(best.network), known)[0])
 
 
 _tan = np.vectorize(math.tan, otypes=[np.float64])  # NumPy's own rounds differently on some CPUs.
@@ -220,17 +187,12 @@ def owners(layout: Layout) -> NDArray[np.intp]:
     """The hidden neuron whose genes each weight is among. The first also has the outputs' biases."""
     sources, targets = layout.connections
     is_hidden = targets < layout.nodes - layout.outputs
-    return (
-        np.where(is_hidden, targets, np.where(sources == BIAS, layout.inputs, sources))
-        - layout.inputs
-    )
+    return np.where(is_hidden, targets, np.where(sources == BIAS, layout.inputs, sources)) - layout.inputs
 
 
 @functools.lru_cache(maxsize=64)
 def _places(layout: Layout) -> NDArray[np.intp]:
     """Each weight's position among its owner's genes."""
     owner, places = owners(layout), np.empty(layout.size, np.intp)
-    places[np.argsort(owner, kind="stable")] = np.concatenate(
-        [np.arange(count) for count in np.bincount(owner)]
-    )
+    places[np.argsort(owner, kind="stable")] = np.concatenate([np.arange(count) for count in np.bincount(owner)])
     return places

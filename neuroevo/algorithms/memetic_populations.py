@@ -1,5 +1,6 @@
-"""The population methods that section V of "Learning What to Ignore" proposes, from the climbers' parts."""
+"""The population methods that section V of "Learning What to Ignore" proposes."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -7,8 +8,17 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from neuroevo.algorithms.climbers import Masked, Mutation, Simultaneous
-from neuroevo.algorithms.search import Champion, Fitness, Search, wiring
+from neuroevo.algorithms.climbers import (
+    Masked,
+    Mutation,
+    Rewiring,
+    TwoLevel,
+    blank,
+    mutate_topology,
+    mutate_weights,
+    tuned_contender,
+)
+from neuroevo.algorithms.search import UNSCORED, Champion, Fitness, Search
 from neuroevo.networks.layout import Population
 from neuroevo.settings import Count, Probability
 
@@ -26,24 +36,29 @@ class Ranked:
         return self.members[0].champion
 
 
-def survivors(
-    incumbents: tuple[Masked, ...], newcomers: list[Masked], search: Search, *, are_new: bool = True
-) -> Ranked:
-    """(μ + λ) selection, with all scored on the same episodes. Newcomers win ties, as contenders do.
+def founders(count: int, search: Search, settings: Rewiring) -> Ranked:
+    return Ranked(tuple(blank(search, settings, copies=2 * count) for _ in range(count)))
+
+
+def survivors(incumbents: Sequence[Masked], newcomers: Sequence[Masked], search: Search, *, are_new: bool) -> Ranked:
+    """(μ + λ) selection, with all scored on the same episodes. Newcomers win ties.
 
     Args:
         are_new: Whether scoring the newcomers counts as evaluations.
     """
-    new = _together(newcomers)
-    scores = search.evaluate(new) if are_new else search.rescore(new, _known(newcomers), fresh=True)
+    if are_new:
+        scores = search.evaluate(_together(newcomers))
+    else:
+        scores = search.rescore(_together(newcomers), _known(newcomers), fresh=True)
     scores = np.append(scores, search.rescore(_together(incumbents), _known(incumbents)))
     everyone = [*newcomers, *incumbents]
-    return Ranked(
-        tuple(
-            everyone[i].scored(scores[i])
-            for i in np.argsort(-scores, kind="stable")[: len(incumbents)]
-        )
-    )
+    best = np.argsort(-scores, kind="stable")[: len(incumbents)]
+    return Ranked(tuple(everyone[index].scored(scores[index]) for index in best))
+
+
+def evolved(members: Sequence[Masked], mutate: Mutation, search: Search, settings: Rewiring) -> Ranked:
+    """One generation of a (μ + μ) strategy."""
+    return survivors(members, [mutate(each, search, settings) for each in members], search, are_new=True)
 
 
 def _together(networks: Sequence[Masked]) -> Population:
@@ -54,65 +69,48 @@ def _known(networks: Sequence[Masked]) -> Fitness:
     return np.array([each.fitness for each in networks])
 
 
-def founders(climber: Simultaneous, count: int, search: Search) -> Ranked:
-    search.layout(
-        climber.hidden, wiring(climber.recurrent), copies=2 * count
-    )  # Refuses too many weights.
-    return Ranked(tuple(Simultaneous.start(climber, search) for _ in range(count)))
+def _joined(weights_of: Masked, mask_of: Masked) -> Masked:
+    return dataclasses.replace(weights_of, mask=mask_of.mask, fitness=UNSCORED)
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemeticPopulation(Simultaneous):
+class MemeticPopulation(TwoLevel):
     """Memetic climbers side by side: the successful have offspring, and the others are removed.
 
     Attributes:
-        local_steps, patience: As for the memetic climber.
         crossover: "mask_and_weights" joins one parent's mask to another's weights. "similar_masks"
             mixes a parent, connection by connection, with the member whose mask is nearest.
         crossover_probability: The share of children that have two parents.
     """
 
     population: Size = 4
-    local_steps: Count = 50
-    patience: Count | None = None
-    crossover: Literal["none", "mask_and_weights", "similar_masks"] = "mask_and_weights"
+    crossover: Literal["mask_and_weights", "similar_masks"] = "mask_and_weights"
     crossover_probability: Probability = 0.5
 
-    def start(self, search: Search) -> Ranked:  # type: ignore[override]
-        return founders(self, self.population, search)
+    def start(self, search: Search) -> Ranked:
+        return founders(self.population, search, self)
 
-    def advance(self, state: Ranked, search: Search) -> Ranked:  # type: ignore[override]
-        children = [
-            self.mutate_topology(self._conceive(state.members, search), search)
-            for _ in state.members
-        ]
-        children = [
-            self.climb(child, self.mutate_weights, search, self.local_steps, self.patience)
-            for child in children
-        ]
+    def advance(self, state: Ranked, search: Search) -> Ranked:
+        children = [self._conceive(state.members, search) for _ in state.members]
+        children = [tuned_contender(each, mutate_topology, mutate_weights, search, self) for each in children]
         return survivors(state.members, children, search, are_new=False)
 
     def _conceive(self, members: tuple[Masked, ...], search: Search) -> Masked:
         rank = search.rng.integers(len(members), size=2).min()  # A tournament of two.
         mother, others = members[rank], members[:rank] + members[rank + 1 :]
-        if self.crossover == "none" or search.rng.random() >= self.crossover_probability:
+        if search.rng.random() >= self.crossover_probability:
             return mother
         if self.crossover == "mask_and_weights":
-            return Masked(
-                mother.layout, mother.weights, others[search.rng.integers(len(others))].mask
-            )
+            return _joined(mother, others[search.rng.integers(len(others))])
         father = min(others, key=lambda other: np.count_nonzero(other.mask != mother.mask))
         hers = search.rng.random(len(mother.mask)) < 0.5
-        return Masked(
-            mother.layout,
-            np.where(hers, mother.weights, father.weights),
-            np.where(hers, mother.mask, father.mask),
-        )
+        weights = np.where(hers, mother.weights, father.weights)
+        return dataclasses.replace(mother, weights=weights, mask=np.where(hers, mother.mask, father.mask))
 
 
 @dataclass(frozen=True, kw_only=True)
-class SharedMask(Simultaneous):
-    """One mask for a population of weights: the memetic climber, with a (μ + μ) strategy as its local search.
+class SharedMask(Rewiring):
+    """One mask for a population of weights: the memetic climber, with a (μ + μ) local search.
 
     Attributes:
         local_generations: Of the weights, after each mutation of the mask.
@@ -121,17 +119,16 @@ class SharedMask(Simultaneous):
     population: Size = 4
     local_generations: Count = 12
 
-    def start(self, search: Search) -> Ranked:  # type: ignore[override]
-        first = founders(self, self.population, search).members[0]
-        return Ranked((first,) * self.population)
+    def start(self, search: Search) -> Ranked:
+        return Ranked((blank(search, self, copies=2 * self.population),) * self.population)
 
-    def advance(self, state: Ranked, search: Search) -> Ranked:  # type: ignore[override]
-        mask = self.mutate_topology(state.members[0], search).mask
-        trial = Ranked(tuple(Masked(each.layout, each.weights, mask) for each in state.members))
+    def advance(self, state: Ranked, search: Search) -> Ranked:
+        rewired = mutate_topology(state.members[0], search, self)
+        trial = Ranked(tuple(_joined(each, rewired) for each in state.members))
         for _ in range(self.local_generations):
-            trial = _evolved(trial.members, self.mutate_weights, search)
-        [winner] = survivors(state.members[:1], [trial.members[0]], search, are_new=False).members
-        kept = trial if winner.mask is mask else state
+            trial = evolved(trial.members, mutate_weights, search, self)
+        [winner] = survivors(state.members[:1], trial.members[:1], search, are_new=False).members
+        kept = trial if winner.mask is rewired.mask else state
         return Ranked((winner, *kept.members[1:]))
 
 
@@ -148,7 +145,7 @@ class Cooperators:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coevolution(Simultaneous):
+class Coevolution(Rewiring):
     """Masks and weights in populations of their own, each scored with the other's best.
 
     Attributes:
@@ -158,28 +155,13 @@ class Coevolution(Simultaneous):
     population: Size = 4
     local_generations: Count = 1
 
-    def start(self, search: Search) -> Cooperators:  # type: ignore[override]
-        return Cooperators(
-            founders(self, self.population, search), founders(self, self.population, search)
-        )
+    def start(self, search: Search) -> Cooperators:
+        return Cooperators(founders(self.population, search, self), founders(self.population, search, self))
 
-    def advance(self, state: Cooperators, search: Search) -> Cooperators:  # type: ignore[override]
-        best = state.weights.members[0]
-        masks = _evolved(
-            [Masked(best.layout, best.weights, each.mask) for each in state.masks.members],
-            self.mutate_topology,
-            search,
-        )
-        weights = Ranked(
-            tuple(
-                Masked(best.layout, each.weights, masks.members[0].mask)
-                for each in state.weights.members
-            )
-        )
+    def advance(self, state: Cooperators, search: Search) -> Cooperators:
+        partnered = [_joined(state.weights.members[0], each) for each in state.masks.members]
+        masks = evolved(partnered, mutate_topology, search, self)
+        weights = Ranked(tuple(_joined(each, masks.members[0]) for each in state.weights.members))
         for _ in range(self.local_generations):
-            weights = _evolved(weights.members, self.mutate_weights, search)
+            weights = evolved(weights.members, mutate_weights, search, self)
         return Cooperators(masks, weights)
-
-
-def _evolved(members: Sequence[Masked], mutate: Mutation, search: Search) -> Ranked:
-    return survivors(tuple(members), [mutate(each, search) for each in members], search)

@@ -19,7 +19,7 @@ from msgspec import Meta
 from neuroevo.algorithms.nde_operators import HALVINGS, breed, differential_trials
 from neuroevo.algorithms.nde_species import Ecosystem, Species, assembled
 from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Search, free_wiring
-from neuroevo.networks.layout import Layout, positions_within
+from neuroevo.networks.layout import Layout, Network, positions_within
 from neuroevo.settings import Count, NonNegative, Positive, Probability
 
 
@@ -27,7 +27,8 @@ from neuroevo.settings import Count, NonNegative, Positive, Probability
 class State:
     """Attributes:
     record, last_improvement: The best fitness so far, and the generations since.
-    nominee: The best new child of one species. They take turns, since the fittest may never pass the tests.
+    nominee: A new leader, once it has stood for a generation. Otherwise the best child of each
+        species in turn: on long poles the fittest networks often do not pass the tests.
     """
 
     species: Ecosystem
@@ -46,7 +47,8 @@ class NDE(Algorithm):
         max_species, stagnation_time: Its maxSpecies and stagnationTime.
         mutation_probability: Its mp: the chance that a child has one connection switched.
         species_probability: Its sm: the chance, per species and generation, of a new species.
-        fresh_start: The chance that a new species is random, and not bred from the best network.
+        fresh_start: Beyond the paper: the chance that a new species is random, with the fewest
+            hidden neurons that no living one has.
         differential_weight, crossover_rate: DE/rand/1/bin's F and CR.
         overshoot: How far beyond either parent a child's weights may lie, in parent distances.
         weight_range: New weights are uniform within this of zero.
@@ -59,7 +61,7 @@ class NDE(Algorithm):
     stagnation_time: Count = 15
     mutation_probability: Probability = 0.05
     species_probability: Probability = 0.01
-    fresh_start: Probability = 0.8
+    fresh_start: Probability = 0.0
     differential_weight: Positive = 0.9
     crossover_rate: Probability = 0.9
     overshoot: NonNegative = 0.6
@@ -68,8 +70,8 @@ class NDE(Algorithm):
 
     def start(self, search: Search) -> State:
         self._layout(self.max_neurons, search)  # Refuses now what would be too large later.
-        first = self._random_species(0, search)
-        return State(assembled([first]), first.best(), first.best())
+        species = assembled([self._random_species(0, search)])
+        return State(species, species.best_of(0), species.best_of(0))
 
     def advance(self, state: State, search: Search) -> State:
         species, waited = state.species, state.last_improvement
@@ -79,13 +81,9 @@ class NDE(Algorithm):
             species, waited = self._with_new_species(species, search), 0
 
         species = self._evolve_topology(self._evolve_weights(species, search), search)
-        fittest, in_turn = (
-            int(species.fitness.max(axis=1).argmax()),
-            search.generation % len(species),
-        )
-        leader = species.best_of(fittest)
-        nominee = species.best_of(in_turn, first=1)
+        leader = species.best_of(int(species.fitness.max(axis=1).argmax()))
         waited = 0 if leader.fitness > state.record else waited + 1
+        nominee = leader if waited == 1 else species.best_of(search.generation % len(species), first=1)
 
         for _ in range(search.rng.binomial(len(species), self.species_probability)):
             species = self._with_new_species(species, search)
@@ -98,14 +96,10 @@ class NDE(Algorithm):
     def _evolve_weights(self, species: Ecosystem, search: Search) -> Ecosystem:
         """DE: a trial takes its target's place if it is no worse."""
         species = species.scored(search)
-        trials = differential_trials(
-            species.weights, self.differential_weight, self.crossover_rate, search.draw_seed()
-        )
+        trials = differential_trials(species.weights, self.differential_weight, self.crossover_rate, search.draw_seed())
         shape, networks = species.fitness.shape, species.networks
         challenge = search.evaluate(networks(trials, species.masks)).reshape(shape)
-        defence = search.rescore(
-            networks(species.weights, species.masks), species.fitness.ravel()
-        ).reshape(shape)
+        defence = search.rescore(networks(species.weights, species.masks), species.fitness.ravel()).reshape(shape)
         weights = np.where((challenge >= defence)[..., None], trials, species.weights)
         return species.with_chromosomes(weights, species.masks, np.maximum(challenge, defence))
 
@@ -113,18 +107,11 @@ class NDE(Algorithm):
         """The GA: each species keeps its best, and replaces the rest with children."""
         rates = (self.mutation_probability, self.weight_range, self.overshoot)
         weights, masks = breed(
-            species.weights,
-            species.masks,
-            species.usable,
-            species.fitness,
-            *rates,
-            search.draw_seed(),
+            species.weights, species.masks, species.usable, species.fitness, *rates, search.draw_seed()
         )
         fitness = np.empty_like(species.fitness)
         fitness[:, 0] = species.fitness.max(axis=1)
-        fitness[:, 1:] = search.evaluate(species.networks(weights[:, 1:], masks[:, 1:])).reshape(
-            len(species), -1
-        )
+        fitness[:, 1:] = search.evaluate(species.networks(weights[:, 1:], masks[:, 1:])).reshape(len(species), -1)
         return species.with_chromosomes(weights, masks, fitness)
 
     def _without_worst(self, species: Ecosystem, search: Search) -> Ecosystem:
@@ -133,22 +120,17 @@ class NDE(Algorithm):
         One that has not yet had `stagnation_time` generations is spared, if another but the best has.
         """
         ranked = sorted(species.scored(search).split(), key=lambda each: -each.fitness.max())
-        mature = [
-            each for each in ranked[1:] if search.generation - each.born >= self.stagnation_time
-        ]
+        mature = [each for each in ranked[1:] if search.generation - each.born >= self.stagnation_time]
         ranked.remove((mature or ranked)[-1])
         return assembled(ranked)
 
     def _with_new_species(self, species: Ecosystem, search: Search) -> Ecosystem:
-        """Add a species with an extra neuron: the first free count above that of where it starts.
-
-        It starts from the best network, or afresh from the first network's size.
-        """
+        """Add a species with one neuron more than the largest, bred from the best network."""
         living, is_fresh = species.split(), search.rng.random() < self.fresh_start
-        parent = max(living, key=lambda each: np.nan_to_num(each.fitness, nan=-math.inf).max())
-        taken = {each.neurons for each in living}
-        least = 1 if is_fresh else parent.neurons + 1
-        neurons = next(count for count in itertools.count(least) if count not in taken)
+        parent = species.best_of(int(np.nan_to_num(species.fitness.max(axis=1), nan=-math.inf).argmax())).network
+        neurons = next(
+            count for count in itertools.count(1 if is_fresh else species.neurons[-1]) if count not in species.neurons
+        )
         if neurons > self.max_neurons:
             return species
         newcomer = self._random_species(neurons, search)
@@ -157,42 +139,26 @@ class NDE(Algorithm):
     def _random_species(self, neurons: int, search: Search) -> Species:
         """In half of it the hidden neurons feed nothing, so that simple networks get their chance."""
         layout = self._layout(neurons, search)
-        weights = search.rng.uniform(
-            -self.weight_range, self.weight_range, (self.chromosomes, layout.size)
-        )
+        weights = search.rng.uniform(-self.weight_range, self.weight_range, (self.chromosomes, layout.size))
         masks, sources = np.ones(weights.shape, np.bool_), layout.connections[0]
         masks[::2, (sources >= layout.inputs) & (sources < layout.inputs + neurons)] = False
         return Species(
-            layout,
-            search.generation,
-            weights.astype(np.float32),
-            masks,
-            np.full(self.chromosomes, UNSCORED),
+            layout, search.generation, weights.astype(np.float32), masks, np.full(self.chromosomes, UNSCORED)
         )
 
     def _layout(self, neurons: int, search: Search) -> Layout:
-        return search.layout(
-            neurons,
-            free_wiring(self.recurrent),
-            copies=(2 * self.max_species + 1) * self.chromosomes,
-        )
+        return search.layout(neurons, free_wiring(self.recurrent), copies=(2 * self.max_species + 1) * self.chromosomes)
 
 
-def _scattered_around(parent: Species, newcomer: Species) -> Species:
-    """The parent's best network, plus from a little to all of each of the newcomer's random ones.
+def _scattered_around(parent: Network, newcomer: Species) -> Species:
+    """The parent network, plus from a little to all of each of the newcomer's random ones.
 
     Near copies keep the new species alive among older ones, and DE needs differences to work with.
     """
-    layout, weights, targets = (
-        newcomer.layout,
-        newcomer.weights.copy(),
-        newcomer.layout.connections[1],
-    )
-    is_new_neurons = (targets >= layout.inputs + parent.neurons) & (
+    layout, weights, targets = (newcomer.layout, newcomer.weights.copy(), newcomer.layout.connections[1])
+    is_new_neurons = (targets >= layout.inputs + sum(parent.layout.hidden)) & (
         targets < layout.inputs + newcomer.neurons
     )
-    weights[:, ~is_new_neurons] /= (
-        2 ** (np.arange(len(weights)) * HALVINGS // len(weights))[:, None]
-    )
-    weights[:, positions_within(parent.layout, layout)] += parent.best().network.weights
+    weights[:, ~is_new_neurons] /= 2 ** (np.arange(len(weights)) * HALVINGS // len(weights))[:, None]
+    weights[:, positions_within(parent.layout, layout)] += parent.weights
     return dataclasses.replace(newcomer, weights=weights, masks=np.ones_like(newcomer.masks))

@@ -14,9 +14,7 @@ HALVINGS = 8
 
 
 @compiled
-def differential_trials(
-    weights: Weights, differential_weight: float, crossover_rate: float, seed: int
-) -> Weights:
+def differential_trials(weights: Weights, differential_weight: float, crossover_rate: float, seed: int) -> Weights:
     """DE/rand/1/bin within each species: a trial vector for every chromosome."""
     dice, trials = dice_from(seed), weights.copy()
     species_count, count, size = weights.shape
@@ -77,9 +75,7 @@ def breed(
                 own, other = weights[species, mother, gene], weights[species, father, gene]
                 new_weights[species, child, gene] = _limited(own + blend * (other - own))
                 differs = masks[species, mother, gene] != masks[species, father, gene]
-                new_masks[species, child, gene] = masks[species, mother, gene] ^ (
-                    differs and chance(dice, 0.5)
-                )
+                new_masks[species, child, gene] = masks[species, mother, gene] ^ (differs and chance(dice, 0.5))
             if child and chance(dice, mutation_probability):
                 gene = below(dice, size)
                 while not usable[species, gene]:

@@ -26,13 +26,6 @@ class Species:
         """Hidden ones."""
         return sum(self.layout.hidden)
 
-    def best(self) -> Champion:
-        index = self.fitness.argmax()
-        return Champion(
-            Network(self.layout, self.weights[index] * self.masks[index]),
-            float(self.fitness[index]),
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Ecosystem:
@@ -57,18 +50,17 @@ class Ecosystem:
         return tuple(sum(layout.hidden) for layout in self.layouts)
 
     def split(self) -> list[Species]:
-        return [self._species(index) for index in range(len(self))]
+        parts = zip(self.layouts, self.born, self.usable, self.weights, self.masks, self.fitness, strict=True)
+        return [
+            Species(layout, born, weights[:, own], masks[:, own], fitness)
+            for layout, born, own, weights, masks, fitness in parts
+        ]
 
     def best_of(self, index: int, first: int = 0) -> Champion:
         """A species' best, from chromosome `first` on."""
         best = index, first + self.fitness[index, first:].argmax()
         weights = (self.weights[best] * self.masks[best])[self.usable[index]]
         return Champion(Network(self.layouts[index], weights), float(self.fitness[best]))
-
-    def _species(self, index: int) -> Species:
-        own = self.usable[index]
-        weights, masks = self.weights[index].compress(own, 1), self.masks[index].compress(own, 1)
-        return Species(self.layouts[index], self.born[index], weights, masks, self.fitness[index])
 
     def with_chromosomes(self, weights: Weights, masks: Masks, fitness: Fitness) -> "Ecosystem":
         return Ecosystem(self.layouts, self.born, self.usable, weights, masks, fitness)
@@ -82,9 +74,7 @@ class Ecosystem:
         if not new.any():
             return self
         fitness = self.fitness.copy()
-        fitness[new] = search.evaluate(self.networks(self.weights[new], self.masks[new])).reshape(
-            -1, fitness.shape[1]
-        )
+        fitness[new] = search.evaluate(self.networks(self.weights[new], self.masks[new])).reshape(-1, fitness.shape[1])
         return self.with_chromosomes(self.weights, self.masks, fitness)
 
 
@@ -92,18 +82,9 @@ def assembled(species: list[Species]) -> Ecosystem:
     species = sorted(species, key=lambda each: each.neurons)
     largest = species[-1]
     weights = np.zeros((len(species), *largest.weights.shape), np.float32)
-    masks, usable = (
-        np.zeros(weights.shape, np.bool_),
-        np.zeros((len(species), largest.layout.size), np.bool_),
-    )
+    masks, usable = (np.zeros(weights.shape, np.bool_), np.zeros((len(species), largest.layout.size), np.bool_))
     for index, each in enumerate(species):
         own = positions_within(each.layout, largest.layout)
-        weights[index][:, own], masks[index][:, own], usable[index, own] = (
-            each.weights,
-            each.masks,
-            True,
-        )
+        weights[index][:, own], masks[index][:, own], usable[index, own] = (each.weights, each.masks, True)
     layouts, born = tuple(each.layout for each in species), tuple(each.born for each in species)
-    return Ecosystem(
-        layouts, born, usable, weights, masks, np.array([each.fitness for each in species])
-    )
+    return Ecosystem(layouts, born, usable, weights, masks, np.array([each.fitness for each in species]))

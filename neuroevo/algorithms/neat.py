@@ -3,20 +3,13 @@
 import functools
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from neuroevo.algorithms.neat_genomes import (
-    GENE,
-    Genomes,
-    Integers,
-    count_hidden,
-    express,
-    speciate,
-)
+from neuroevo.algorithms.neat_genomes import GENE, Genomes, Integers, count_hidden, express, speciate
 from neuroevo.algorithms.neat_operators import COPY, NO_FATHER, RULES, reproduce
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, free_wiring, logistic
 from neuroevo.networks.layout import Layout, Population
@@ -48,6 +41,28 @@ class State:
     stagnation: int = 0
 
 
+class Ranking(NamedTuple):
+    """`members` lists the genomes species by species, each from its best down, starting at `firsts`."""
+
+    fitness: Fitness
+    members: Integers
+    firsts: Integers
+    sizes: Integers
+
+    @classmethod
+    def of(cls, fitness: Fitness, membership: Integers) -> "Ranking":
+        sizes = np.bincount(membership)
+        return cls(fitness, np.lexsort((-fitness, membership)), np.cumsum(sizes) - sizes, sizes)
+
+    @property
+    def bests(self) -> Fitness:
+        return self.fitness[self.members[self.firsts]]
+
+    @property
+    def means(self) -> Fitness:
+        return np.add.reduceat(self.fitness[self.members], self.firsts) / self.sizes
+
+
 @dataclass(frozen=True, kw_only=True)
 class NEAT(Algorithm):
     """Grows networks from inputs joined to outputs, protecting new structure in species.
@@ -62,8 +77,7 @@ class NEAT(Algorithm):
         population_stagnation: If none has for this long, only the best two species have offspring.
         survival: The share of each species that may be parents.
         mutation_only, interspecies: The shares of children with no father, and with a foreign one.
-        mating_only, averaging: The shares of crossovers that no mutation follows, and that average
-            matching weights instead of choosing between them.
+        averaging: The share of crossovers that average matching weights, and do not choose.
         weight_mutation, weight_redraw, mutation_power: A genome's chance of weight mutation; each
             weight's chance then to be redrawn and not perturbed; and the reach of both.
         stay_disabled: The chance that a gene disabled in either parent is disabled in the child.
@@ -85,7 +99,6 @@ class NEAT(Algorithm):
     survival: Annotated[float, Meta(gt=0, le=1)] = 0.2
     mutation_only: Probability = 0.25
     interspecies: Probability = 0.001
-    mating_only: Probability = 0.2
     averaging: Probability = 0.4
     weight_mutation: Probability = 0.8
     weight_redraw: Probability = 0.1
@@ -106,77 +119,34 @@ class NEAT(Algorithm):
         links = sources * search.outputs
         genes = np.zeros((self.population, links), GENE)
         genes["innovation"], genes["enabled"], genes["target_depth"] = np.arange(links), True, 1
-        genes["source"], genes["target"] = (
-            np.arange(links) % sources,
-            sources + np.arange(links) // sources,
-        )
+        genes["source"], genes["target"] = (np.arange(links) % sources, sources + np.arange(links) // sources)
         genes["weight"] = search.rng.uniform(-self.weight_range, self.weight_range, genes.shape)
         genomes = Genomes(genes.ravel(), np.arange(self.population + 1) * links)
         first = Champion(self._networks(genomes, np.array([0]), 0, search)[0])
-        return State(
-            genomes,
-            np.zeros(0, SPECIES),
-            genomes.chosen(np.arange(0)),
-            links,
-            self.threshold,
-            first,
-            first,
-        )
+        return State(genomes, np.zeros(0, SPECIES), genomes.chosen(np.arange(0)), links, self.threshold, first, first)
 
     def advance(self, state: State, search: Search) -> State:
         genomes = state.genomes
-        hidden = count_hidden(
-            genomes.genes, genomes.starts, _first_hidden(search), self.max_neurons
-        )
+        hidden = count_hidden(genomes.genes, genomes.starts, _first_hidden(search), self.max_neurons)
         fitness = self._evaluate(genomes, hidden, search)
-
-        # From here on, members stand species by species, each from its best down.
         species, membership = self._speciated(state)
-        members = np.lexsort((-fitness, membership))
-        sizes = np.bincount(membership)
-        firsts = np.cumsum(sizes) - sizes
-        bests = fitness[members[firsts]]
-        improved = bests > species["record"]
-        species["record"] = np.maximum(bests, species["record"])
-        species["stagnation"] = np.where(improved, 0, species["stagnation"] + 1)
-        species["tested"] &= ~improved
+        ranking = Ranking.of(fitness, membership)
+        _note_progress(species, ranking.bests)
 
-        def best_in(index: np.integer) -> Champion:
-            best = members[firsts[index]]
-            return Champion(
-                self._networks(genomes, np.array([best]), hidden[best], search)[0],
-                float(fitness[best]),
-            )
+        def best_in(index: int) -> Champion:
+            best = ranking.members[ranking.firsts[index]]
+            return Champion(self._networks(genomes, np.array([best]), hidden[best], search)[0], float(fitness[best]))
 
-        leader = best_in(bests.argmax())
-        untested = np.where(species["tested"], -math.inf, bests).argmax()
-        nominee = (
-            leader
-            if untested == bests.argmax() or species["tested"][untested]
-            else best_in(untested)
-        )
-        species["tested"][untested] = True
-
+        leader, nominee = best_in(int(ranking.bests.argmax())), best_in(_next_to_test(species, ranking.bests))
         stagnation = 0 if leader.fitness > state.record else state.stagnation + 1
         refocus = stagnation > self.population_stagnation
-        fertile = species["stagnation"] < self.stagnation
-        fertile[bests.argmax()] = True
-        if refocus:
-            fertile = np.isin(np.arange(len(bests)), np.argsort(-bests, kind="stable")[:2])
-            species["stagnation"][fertile] = 0
-        offspring = self._offspring(
-            np.add.reduceat(fitness[members], firsts) / sizes, fitness.min(), bests, fertile
-        )
-
-        mothers, fathers = self._parents(members, firsts, sizes, offspring, fitness, search)
+        offspring = self._offspring(ranking, self._fertile(species, ranking.bests, refocus))
+        mothers, fathers = self._parents(ranking, offspring, search)
         rules = self._rules(state, search)
-        children = Genomes(
-            *reproduce(genomes.genes, genomes.starts, mothers, fathers, rules, search.draw_seed())
-        )
         return State(
-            genomes=children,
+            genomes=Genomes(*reproduce(genomes.genes, genomes.starts, mothers, fathers, rules, search.draw_seed())),
             species=species,
-            representatives=genomes.chosen(members[firsts + search.rng.integers(sizes)]),
+            representatives=genomes.chosen(ranking.members[ranking.firsts + search.rng.integers(ranking.sizes)]),
             next_innovation=int(rules["next_innovation"][0]),
             threshold=self._next_threshold(state.threshold, len(species)),
             champion=search.defend(state.champion, leader),
@@ -198,14 +168,10 @@ class NEAT(Algorithm):
             copies=self.population,
         )
 
-    def _networks(
-        self, genomes: Genomes, chosen: Integers, neurons: int, search: Search
-    ) -> Population:
+    def _networks(self, genomes: Genomes, chosen: Integers, neurons: int, search: Search) -> Population:
         layout = self._layout(int(neurons), search)
         shape = (search.inputs, int(search.bias), int(neurons), search.outputs)
-        return Population(
-            layout, express(genomes.genes, genomes.starts, chosen, shape, _rows(layout))
-        )
+        return Population(layout, express(genomes.genes, genomes.starts, chosen, shape, _rows(layout)))
 
     def _evaluate(self, genomes: Genomes, hidden: Integers, search: Search) -> Fitness:
         """Networks of similar size share a layout, so that a few large ones do not slow the rest."""
@@ -233,55 +199,43 @@ class NEAT(Algorithm):
     def _next_threshold(self, threshold: float, species_count: int) -> float:
         if self.target_species is None or species_count == self.target_species:
             return threshold
-        moved = (
-            threshold * _THRESHOLD_STEP
-            if species_count > self.target_species
-            else threshold / _THRESHOLD_STEP
-        )
+        moved = threshold * _THRESHOLD_STEP if species_count > self.target_species else threshold / _THRESHOLD_STEP
         return min(max(moved, 1e-3), 1e9)
 
-    def _offspring(
-        self, means: Fitness, worst: float, bests: Fitness, fertile: NDArray[np.bool_]
-    ) -> Integers:
+    def _fertile(self, species: NDArray[np.void], bests: Fitness, refocus: bool) -> NDArray[np.bool_]:
+        if refocus:  # The best two get a new lease, and all others end.
+            species["stagnation"] = self.stagnation
+            species["stagnation"][np.argsort(-bests, kind="stable")[:2]] = 0
+        fertile: NDArray[np.bool_] = species["stagnation"] < self.stagnation
+        fertile[bests.argmax()] = True
+        return fertile
+
+    def _offspring(self, ranking: Ranking, fertile: NDArray[np.bool_]) -> Integers:
         """Equation 2: with fitness shared, a species' claim is its mean fitness.
 
         Where returns are negative, fitness counts from the generation's worst.
         """
-        claims = np.where(fertile, np.maximum(means - min(worst, 0), 0), 0)
+        claims = np.where(fertile, np.maximum(ranking.means - min(ranking.fitness.min(), 0), 0), 0)
         cumulative = np.cumsum(claims if claims.any() else fertile)
-        offspring = np.diff(
-            np.rint(cumulative / cumulative[-1] * (self.population - 1)), prepend=0
-        ).astype(np.int64)
-        offspring[bests.argmax()] += 1  # The best genome's line never dies by rounding.
+        offspring = np.diff(np.rint(cumulative / cumulative[-1] * (self.population - 1)), prepend=0).astype(np.int64)
+        offspring[ranking.bests.argmax()] += 1  # The best genome's line never dies by rounding.
         return offspring
 
-    def _parents(
-        self,
-        members: Integers,
-        firsts: Integers,
-        sizes: Integers,
-        offspring: Integers,
-        fitness: Fitness,
-        search: Search,
-    ) -> tuple[Integers, Integers]:
+    def _parents(self, ranking: Ranking, offspring: Integers, search: Search) -> tuple[Integers, Integers]:
         """Each child's mother, who is the fitter, and father."""
-        rng, home = search.rng, np.repeat(np.arange(len(sizes)), offspring)
+        rng, (fitness, members, firsts, sizes) = search.rng, ranking
         eligible = np.minimum(sizes, (self.survival * sizes + 1).astype(np.int64))
-        away = np.where(
-            rng.random(len(home)) < self.interspecies,
-            rng.integers(len(sizes), size=len(home)),
-            home,
-        )
-        one, other = (
-            members[firsts[each] + (rng.random(len(home)) * eligible[each]).astype(np.int64)]
-            for each in (home, away)
-        )
+
+        def drawn_from(species: Integers) -> Integers:
+            return members[firsts[species] + (rng.random(len(species)) * eligible[species]).astype(np.int64)]
+
+        home = np.repeat(np.arange(len(sizes)), offspring)
+        away = np.where(rng.random(len(home)) < self.interspecies, rng.integers(len(sizes), size=len(home)), home)
+        one, other = drawn_from(home), drawn_from(away)
         alone = rng.random(len(home)) < self.mutation_only
         swapped = ~alone & (fitness[other] > fitness[one])
-        mothers, fathers = (
-            np.where(swapped, other, one),
-            np.where(alone, NO_FATHER, np.where(swapped, one, other)),
-        )
+        mothers = np.where(swapped, other, one)
+        fathers = np.where(alone, NO_FATHER, np.where(swapped, one, other))
 
         keeps_champion = (offspring > 0) & (np.maximum(sizes, offspring) > _LARGE_SPECIES)
         first_children = (np.cumsum(offspring) - offspring)[keeps_champion]
@@ -298,6 +252,19 @@ class NEAT(Algorithm):
 
 
 _SIZE_CLASSES = np.array([2, 5, 10, 20, 40, 80, 160, 320])
+
+
+def _note_progress(species: NDArray[np.void], bests: Fitness) -> None:
+    improved = bests > species["record"]
+    species["record"] = np.maximum(bests, species["record"])
+    species["stagnation"] = np.where(improved, 0, species["stagnation"] + 1)
+    species["tested"] &= ~improved
+
+
+def _next_to_test(species: NDArray[np.void], bests: Fitness) -> int:
+    index = int((bests if species["tested"].all() else np.where(species["tested"], -math.inf, bests)).argmax())
+    species["tested"][index] = True
+    return index
 
 
 def _first_hidden(search: Search) -> int:

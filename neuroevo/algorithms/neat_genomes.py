@@ -52,10 +52,7 @@ class Genomes:
         lengths = np.diff(self.starts)[indices]
         starts = np.concatenate([[0], np.cumsum(lengths)])
         return Genomes(
-            self.genes.take(
-                np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])
-            ),
-            starts,
+            self.genes.take(np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])), starts
         )
 
 
@@ -87,11 +84,7 @@ def is_compatible(
 
 @compiled
 def speciate(
-    genes: Genes,
-    starts: Integers,
-    existing: int,
-    coefficients: tuple[float, float, float],
-    threshold: float,
+    genes: Genes, starts: Integers, existing: int, coefficients: tuple[float, float, float], threshold: float
 ) -> Integers:
     """Each genome's species: the first whose representative is near enough, or else a new one.
 
@@ -103,9 +96,7 @@ def speciate(
         genome, found = (starts[index], starts[index + 1]), 0
         while found < total:
             other = representatives[found]
-            if is_compatible(
-                genes, genome, (starts[other], starts[other + 1]), coefficients, threshold
-            ):
+            if is_compatible(genes, genome, (starts[other], starts[other + 1]), coefficients, threshold):
                 break
             found += 1
         if found == total:
@@ -115,9 +106,7 @@ def speciate(
 
 
 @helper
-def list_hidden(
-    genome: Genes, first_hidden: int, nodes: Integers, depths: NDArray[np.float64]
-) -> int:
+def list_hidden(genome: Genes, first_hidden: int, nodes: Integers, depths: NDArray[np.float64]) -> int:
     """Write the genome's hidden nodes and their depths, shallowest first, and return their number."""
     count = 0
     for gene in genome:
@@ -141,25 +130,15 @@ def position(nodes: Integers, count: int, node: int) -> int:
 
 @compiled
 def count_hidden(genes: Genes, starts: Integers, first_hidden: int, most: int) -> Integers:
-    counts, nodes, depths = (
-        np.empty(len(starts) - 1, np.int64),
-        np.empty(most, np.int64),
-        np.empty(most),
-    )
+    counts, nodes, depths = (np.empty(len(starts) - 1, np.int64), np.empty(most, np.int64), np.empty(most))
     for index in range(len(counts)):
-        counts[index] = list_hidden(
-            genes[starts[index] : starts[index + 1]], first_hidden, nodes, depths
-        )
+        counts[index] = list_hidden(genes[starts[index] : starts[index + 1]], first_hidden, nodes, depths)
     return counts
 
 
 @compiled
 def express(
-    genes: Genes,
-    starts: Integers,
-    chosen: Integers,
-    shape: tuple[int, int, int, int],
-    rows: Integers,
+    genes: Genes, starts: Integers, chosen: Integers, shape: tuple[int, int, int, int], rows: Integers
 ) -> Weights:
     """The chosen genomes as weights of one layout.
 

@@ -11,7 +11,7 @@ from neuroevo.algorithms.search import WEIGHT_LIMIT
 
 _COUNTS = ("first_output", "first_hidden", "max_neurons", "recurrent", "next_innovation")
 _RATES = (
-    "add_link", "add_node", "averaging", "mating_only", "mutation_power", "stay_disabled",
+    "add_link", "add_node", "averaging", "mutation_power", "stay_disabled",
     "weight_mutation", "weight_range", "weight_redraw",
 )  # fmt: skip
 RULES = np.dtype([(name, np.int64) for name in _COUNTS] + [(name, np.float64) for name in _RATES])
@@ -21,19 +21,12 @@ NO_FATHER, COPY = -1, -2
 
 _LINK_ATTEMPTS = 20
 _MOST_NEW_GENES = 2
-_SPLIT = (
-    -1
-)  # In the innovation table, the "target" that marks a split of the link with that number.
+_SPLIT = -1  # In the innovation table, the "target" that marks a split of the link with that number.
 
 
 @compiled
 def reproduce(
-    genes: Genes,
-    starts: Integers,
-    mothers: Integers,
-    fathers: Integers,
-    rules_array: NDArray[np.void],
-    seed: int,
+    genes: Genes, starts: Integers, mothers: Integers, fathers: Integers, rules_array: NDArray[np.void], seed: int
 ) -> tuple[Genes, Integers]:
     """A child for each mother. She is the fitter parent; a father may be NO_FATHER or COPY."""
     dice, rules, room = dice_from(seed), rules_array[0], 0
@@ -50,21 +43,14 @@ def reproduce(
             child[place] = genes[starts[mother] + place]
         if father >= 0:
             _cross(child[:length], genes[starts[father] : starts[father + 1]], rules, dice)
-        if father == NO_FATHER or (
-            father >= 0 and (father == mother or not chance(dice, rules.mating_only))
-        ):
-            # As in the paper's code, a child gets new structure or new weights, not both.
-            if chance(dice, rules.add_node):
-                if (
-                    list_hidden(child[:length], rules.first_hidden, nodes, depths)
-                    < rules.max_neurons
-                ):
-                    length = _add_node(child, length, rules, innovations, dice)
-            elif chance(dice, rules.add_link):
-                hidden = list_hidden(child[:length], rules.first_hidden, nodes, depths)
-                length = _add_link(child, length, nodes[:hidden], rules, innovations, dice)
-            elif chance(dice, rules.weight_mutation):
+        if father != COPY:
+            if chance(dice, rules.weight_mutation):
                 _mutate_weights(child[:length], rules, dice)
+            hidden = list_hidden(child[:length], rules.first_hidden, nodes, depths)
+            if chance(dice, rules.add_node) and hidden < rules.max_neurons:
+                length = _add_node(child, length, rules, innovations, dice)
+            elif chance(dice, rules.add_link):
+                length = _add_link(child, length, nodes[:hidden], rules, innovations, dice)
         child_starts[index + 1] = child_starts[index] + length
     return children[: child_starts[-1]], child_starts
 
@@ -101,12 +87,7 @@ def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, 
         split = genome[below(dice, length)]
         if split.enabled:
             split.enabled = False
-            source, target, target_depth, weight = (
-                split.source,
-                split.target,
-                split.target_depth,
-                split.weight,
-            )
+            source, target, target_depth, weight = (split.source, split.target, split.target_depth, split.weight)
             number = _innovation(innovations, split.innovation, _SPLIT, 2, rules)
             node = rules.first_hidden + number  # As unique as the innovation.
             depth = (_depth(genome[:length], source, rules) + target_depth) / 2
@@ -117,15 +98,10 @@ def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, 
 
 
 @helper
-def _add_link(
-    genome: Genes, length: int, hidden: Integers, rules: Record, innovations: Integers, dice: Dice
-) -> int:
+def _add_link(genome: Genes, length: int, hidden: Integers, rules: Record, innovations: Integers, dice: Dice) -> int:
     """Join two nodes that are not yet joined."""
     for _ in range(_LINK_ATTEMPTS):
-        source, target = (
-            _any_node(0, hidden, rules, dice),
-            _any_node(rules.first_output, hidden, rules, dice),
-        )
+        source, target = (_any_node(0, hidden, rules, dice), _any_node(rules.first_output, hidden, rules, dice))
         depth = _depth(genome[:length], target, rules)
         allowed = rules.recurrent or _depth(genome[:length], source, rules) < depth
         for gene in genome[:length]:
@@ -133,13 +109,7 @@ def _add_link(
         if allowed:
             number = _innovation(innovations, source, target, 1, rules)
             _append(
-                genome,
-                length,
-                number,
-                source,
-                target,
-                depth,
-                between(dice, -rules.weight_range, rules.weight_range),
+                genome, length, number, source, target, depth, between(dice, -rules.weight_range, rules.weight_range)
             )
             return length + 1
     return length
@@ -173,15 +143,7 @@ def _innovation(table: Integers, source: int, target: int, numbers: int, rules: 
 
 
 @helper
-def _append(
-    genome: Genes,
-    length: int,
-    innovation: int,
-    source: int,
-    target: int,
-    depth: float,
-    weight: float,
-) -> None:
+def _append(genome: Genes, length: int, innovation: int, source: int, target: int, depth: float, weight: float) -> None:
     """Append a gene. It is newer than all inherited ones, so the order of innovations holds."""
     gene = genome[length]
     gene.innovation, gene.source, gene.target = innovation, source, target

@@ -11,16 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
-from neuroevo.networks.layout import (
-    BIAS,
-    Activation,
-    Layout,
-    Network,
-    Population,
-    Weights,
-    Wiring,
-    alone,
-)
+from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Population, Weights, Wiring, alone
 
 Fitness: TypeAlias = NDArray[np.float64]
 
@@ -50,10 +41,12 @@ class Search(ABC):
     Attributes:
         rng: The only source of randomness that keeps a run repeatable and resumable.
         generation: How many generations are complete.
+        deterministic: Whether the env plays every seed alike.
     """
 
     rng: np.random.Generator
     generation: int
+    deterministic: bool
     inputs: int
     outputs: int
     bias: bool

@@ -26,7 +26,7 @@ from neuroevo.baselines.settings import Common
 from neuroevo.baselines.vec_env import FlatSpaces, TrainingVecEnv, can_copy, make_lanes
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import Task
-from neuroevo.evaluation.envs import EnvLike, EnvSource, Recipe, takes_wide_seeds
+from neuroevo.evaluation.envs import EnvLike, EnvSource, takes_wide_seeds
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.scaling import CLIP
 
@@ -80,7 +80,7 @@ class Baseline(Learner):
                 f"{self.name} needs a {' or '.join(self.action_spaces)} action space, "
                 f"and {source.name} has {self.interface.action_space}"
             )
-        self._source, self._is_training = source, False
+        self._source = source
         self._own_random_states: Any = None
         with self._own_globals():
             self.model = self._make_model()
@@ -105,9 +105,7 @@ class Baseline(Learner):
             keywords["learning_rate"] = lambda remaining: settings.learning_rate * remaining
         entropy = self._episode_entropy()
         seeds, used = Seeds.drawn(entropy, takes_wide_seeds(source.env)), itertools.count()
-        self._lanes = TrainingVecEnv(
-            make_lanes(source, count), source.name, self.interface, lambda: seeds[next(used)]
-        )
+        self._lanes = TrainingVecEnv(make_lanes(source, count), source.name, self.interface, lambda: seeds[next(used)])
         env = VecNormalize(
             self._lanes,
             norm_obs=settings.normalise and bool(self.interface.continuous().any()),
@@ -118,12 +116,7 @@ class Baseline(Learner):
         )
         seed = int(entropy.generate_state(3)[-1])
         model = self.model_class(
-            self.policy_name,
-            env,
-            seed=seed,
-            device="cpu",
-            policy_kwargs=settings.policy_keywords(),
-            **keywords,
+            self.policy_name, env, seed=seed, device="cpu", policy_kwargs=settings.policy_keywords(), **keywords
         )
         model.set_logger(Logger(None, []))  # SB3's own makes a temporary folder for each run.
         return model
@@ -141,13 +134,9 @@ class Baseline(Learner):
             _set_random_states(callers)
 
     def _parameters(self) -> Parameters:
-        weights = {
-            name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()
-        }
+        weights = {name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()}
         env = self.model.get_vec_normalize_env()
-        statistics = (
-            (env.obs_rms.mean.copy(), env.obs_rms.var.copy()) if env.norm_obs else (None, None)
-        )
+        statistics = (env.obs_rms.mean.copy(), env.obs_rms.var.copy()) if env.norm_obs else (None, None)
         return Parameters(weights, *statistics)
 
     @property
@@ -155,9 +144,7 @@ class Baseline(Learner):
         parameters = self._snapshot.parameters
         if self._policy is None or self._policy.parameters is not parameters:
             policy_class = self.model_class.policy_aliases[self.policy_name]
-            self._policy = BaselinePolicy(
-                policy_class, self._settings.policy_keywords(), self.interface, parameters
-            )
+            self._policy = BaselinePolicy(policy_class, self._settings.policy_keywords(), self.interface, parameters)
         return self._policy
 
     @property
@@ -168,22 +155,14 @@ class Baseline(Learner):
     def export(self, path: FilePath) -> None:
         raise UsageError(f"only evolved agents can be exported, and this is {self.name}")
 
-    def recipe(self) -> Recipe:
-        # Working it out resets the env, which may be in the middle of one of SB3's episodes.
-        return self._recipe if self._is_training else super().recipe()
-
     def check_can_learn(self, total: Budget) -> None:
         if self.model is None:
-            raise UsageError(
-                f"a saved {self.name} agent can act but cannot resume: only evolved agents can"
-            )
+            raise UsageError(f"a saved {self.name} agent can act but cannot resume: only evolved agents can")
         if total.unit == "evaluations":
-            raise UsageError(
-                f"{self.name} makes no evaluations: give its budget in timesteps or seconds"
-            )
+            raise UsageError(f"{self.name} makes no evaluations: give its budget in timesteps or seconds")
 
     def _prepare(self) -> None:
-        self._recipe = self.recipe()
+        self._source.survey()
 
     def _train(self, goes_on: Callable[[], bool]) -> None:
         model, goal, started = self.model, self.goal, working_time()
@@ -202,11 +181,7 @@ class Baseline(Learner):
                 returns, spent = self._lanes.recent_returns, seconds()
                 fitness = statistics.fmean(returns) if returns else math.nan
                 self._snapshot = Snapshot(
-                    self._parameters(),
-                    self._snapshot.generation + 1,
-                    model.num_timesteps,
-                    spent,
-                    fitness,
+                    self._parameters(), self._snapshot.generation + 1, model.num_timesteps, spent, fitness
                 )
                 if not goes_on():
                     raise _Finished
@@ -216,30 +191,18 @@ class Baseline(Learner):
         model._update_current_progress_remaining = update_schedules
         if not can_copy(self._source):
             model._last_obs = None  # Others may have stepped the one env since the last call.
-        self._is_training = True
-        try:
-            with self._own_globals(), contextlib.suppress(_Finished):
-                model.learn(
-                    2**60,
-                    _BetweenRollouts(between_rollouts),
-                    log_interval=None,
-                    reset_num_timesteps=False,
-                )
-        finally:
-            self._is_training = False
+        with self._own_globals(), contextlib.suppress(_Finished):
+            model.learn(2**60, _BetweenRollouts(between_rollouts), log_interval=None, reset_num_timesteps=False)
 
     def _has_reached(self, target_return: float) -> bool:
-        return (
-            len(self._lanes.recent_returns) >= _EPISODES_TO_TRUST
-            and self._snapshot.fitness >= target_return
-        )
+        return len(self._lanes.recent_returns) >= _EPISODES_TO_TRUST and self._snapshot.fitness >= target_return
 
     def _progress_to_save(self) -> Snapshot:
         return self._snapshot
 
     def _restore(self, saved: Saved, threads: int | None) -> None:
         self._configure(saved.settings, threads)
-        self._snapshot, self._is_training = restored(saved.progress, Snapshot), False
+        self._snapshot = restored(saved.progress, Snapshot)
 
 
 class _Finished(Exception):

@@ -26,14 +26,8 @@ class SAC(Baseline):
 
 
 class RecurrentPPO(Baseline):
-    name, model_class, settings_class = (
-        "recurrentppo",
-        sb3_contrib.RecurrentPPO,
-        settings.RecurrentPPO,
-    )
+    name, model_class, settings_class = ("recurrentppo", sb3_contrib.RecurrentPPO, settings.RecurrentPPO)
     policy_name = "MlpLstmPolicy"
 
 
-CLASSES: dict[str, type[Baseline]] = {
-    each.name: each for each in (PPO, A2C, DQN, SAC, RecurrentPPO)
-}
+CLASSES: dict[str, type[Baseline]] = {each.name: each for each in (PPO, A2C, DQN, SAC, RecurrentPPO)}

@@ -45,11 +45,7 @@ class BaselinePolicy:
     predicts_batches = True
 
     def __init__(
-        self,
-        policy_class: Any,
-        keywords: dict[str, Any],
-        interface: Interface,
-        parameters: Parameters,
+        self, policy_class: Any, keywords: dict[str, Any], interface: Interface, parameters: Parameters
     ) -> None:
         self._class, self._keywords = policy_class, keywords
         self.interface, self.parameters = interface, parameters
@@ -62,35 +58,18 @@ class BaselinePolicy:
     def _network(self) -> Any:
         with torch.random.fork_rng(devices=[]):  # Building a policy draws weights.
             network = self._class(
-                self._flat.observation_space,
-                self._flat.action_space,
-                lambda _: 0.0,
-                **self._keywords,
+                self._flat.observation_space, self._flat.action_space, lambda _: 0.0, **self._keywords
             )
-        network.load_state_dict(
-            {name: torch.tensor(array) for name, array in self.parameters.weights.items()}
-        )
+        network.load_state_dict({name: torch.tensor(array) for name, array in self.parameters.weights.items()})
         return network
 
     def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[Any, Any]:
         inputs = self.interface.encode(observation)
-        batch, mean, variance = (
-            np.atleast_2d(inputs),
-            self.parameters.mean,
-            self.parameters.variance,
-        )
+        batch, mean, variance = (np.atleast_2d(inputs), self.parameters.mean, self.parameters.variance)
         if mean is not None:
-            batch = np.clip(
-                (batch - mean) / np.sqrt(variance + VARIANCE_FLOOR), -CLIP, CLIP
-            ).astype(np.float32)
-        with torch_threads(
-            1
-        ):  # More gain nothing on so small a network, and crawl on a busy machine.
+            batch = np.clip((batch - mean) / np.sqrt(variance + VARIANCE_FLOOR), -CLIP, CLIP).astype(np.float32)
+        with torch_threads(1):  # More gain nothing on so small a network, and crawl on a busy machine.
             actions, state = self._network.predict(batch, state, episode_start, deterministic)
         return self._flat.decode(actions, batched=inputs.ndim == 2), state

@@ -22,14 +22,7 @@ class Common:
     anneal: Lower the learning rate linearly to zero over the budget.
     """
 
-    NOT_KEYWORDS: ClassVar = (
-        "n_envs",
-        "hidden",
-        "activation",
-        "normalise",
-        "normalise_reward",
-        "anneal",
-    )
+    NOT_KEYWORDS: ClassVar = ("n_envs", "hidden", "activation", "normalise", "normalise_reward", "anneal")
     POLICY_KEYWORDS: ClassVar[tuple[str, ...]] = ()
 
     n_envs: Annotated[int, Meta(ge=1, le=4096)] = 1
@@ -47,9 +40,7 @@ class Common:
 
     def policy_keywords(self) -> dict[str, Any]:
         return {
-            "net_arch": list(self.hidden)
-            if isinstance(self.hidden, tuple)
-            else [self.hidden] * (self.hidden > 0),
+            "net_arch": list(self.hidden) if isinstance(self.hidden, tuple) else [self.hidden] * (self.hidden > 0),
             "activation_fn": {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[self.activation],
             **{name: getattr(self, name) for name in self.POLICY_KEYWORDS},
         }
@@ -86,11 +77,7 @@ class PPO(A2C):
 
 @dataclass(frozen=True, kw_only=True)
 class RecurrentPPO(PPO):
-    POLICY_KEYWORDS: ClassVar[tuple[str, ...]] = (
-        "log_std_init",
-        "lstm_hidden_size",
-        "enable_critic_lstm",
-    )
+    POLICY_KEYWORDS: ClassVar[tuple[str, ...]] = ("log_std_init", "lstm_hidden_size", "enable_critic_lstm")
 
     n_steps: AtLeastTwo = 128
     batch_size: AtLeastTwo = 128

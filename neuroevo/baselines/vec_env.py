@@ -13,7 +13,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from gym_compiled import KernelVectorEnv
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.envs import EnvSource, kernel_env, time_limit
+from neuroevo.evaluation.envs import EnvSource
+from neuroevo.evaluation.wrappers import kernel_env, time_limit
 from neuroevo.networks.interface import BOUNDED, CHOICE, Interface, Space
 
 
@@ -27,9 +28,7 @@ class FlatSpaces:
         self._first: Any = 0
         if (heads["kind"] == CHOICE).all():
             counts = heads["outputs"].astype(np.int64)
-            self.action_space = (
-                spaces.Discrete(counts[0]) if len(heads) == 1 else spaces.MultiDiscrete(counts)
-            )
+            self.action_space = spaces.Discrete(counts[0]) if len(heads) == 1 else spaces.MultiDiscrete(counts)
             self._first = heads["low"]
         elif isinstance(interface.action_space, spaces.MultiBinary):
             self.action_space = spaces.MultiBinary(len(heads))
@@ -54,9 +53,7 @@ def make_lanes(source: EnvSource, count: int) -> VectorEnv[Any, Any, Any]:
     inner = kernel_env(source.env)
     if inner is not None:
         return KernelVectorEnv(inner, count, time_limit(source.env), AutoresetMode.SAME_STEP)
-    return SyncVectorEnv(
-        [source.factory or (lambda: source.env)] * count, autoreset_mode=AutoresetMode.SAME_STEP
-    )
+    return SyncVectorEnv([source.factory or (lambda: source.env)] * count, autoreset_mode=AutoresetMode.SAME_STEP)
 
 
 class TrainingVecEnv(VecEnv):
@@ -64,19 +61,8 @@ class TrainingVecEnv(VecEnv):
     with the evaluation. This takes each lane's seed from `next_seed` and ignores SB3's.
     """
 
-    def __init__(
-        self,
-        lanes: Any,
-        name: str,
-        interface: Interface,
-        next_seed: Callable[[], int],
-    ) -> None:
-        self._lanes, self._name, self._encode, self._next_seed = (
-            lanes,
-            name,
-            interface.encode,
-            next_seed,
-        )
+    def __init__(self, lanes: Any, name: str, interface: Interface, next_seed: Callable[[], int]) -> None:
+        self._lanes, self._name, self._encode, self._next_seed = (lanes, name, interface.encode, next_seed)
         self._flat = FlatSpaces(interface)
         self.recent_returns: deque[float] = deque(maxlen=100)
         super().__init__(lanes.num_envs, self._flat.observation_space, self._flat.action_space)
@@ -90,15 +76,11 @@ class TrainingVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, Any, Any, list[dict[str, Any]]]:
-        observations, rewards, terminated, truncated, info = self._lanes.step(
-            self._flat.decode(self._actions)
-        )
+        observations, rewards, terminated, truncated, info = self._lanes.step(self._flat.decode(self._actions))
         inputs, ended = self._encode(observations), terminated | truncated
         self._returns += rewards
         self._steps += 1
-        if not math.isfinite(
-            np.add.reduce(self._returns) + np.add.reduce(inputs, None, np.float64)
-        ):
+        if not math.isfinite(np.add.reduce(self._returns) + np.add.reduce(inputs, None, np.float64)):
             lane = np.argmin(np.isfinite(self._returns + inputs.sum(axis=1, dtype=np.float64)))
             raise UsageError(
                 f"{self._name} gave a NaN or infinite observation or reward at step {self._steps} "
@@ -121,9 +103,7 @@ class TrainingVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
         raise AttributeError("set attributes on the env that the agent was given")
 
-    def env_method(
-        self, method_name: str, *arguments: Any, indices: Any = None, **keywords: Any
-    ) -> list[Any]:
+    def env_method(self, method_name: str, *arguments: Any, indices: Any = None, **keywords: Any) -> list[Any]:
         raise AttributeError("call methods on the env that the agent was given")
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:

@@ -38,9 +38,7 @@ class _CompileNotice(logging.Handler):
 
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that `module:Id` finds a module in this folder.
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # A scheduler's stop saves, like Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop saves, like Ctrl-C.
     compiler_log = logging.getLogger("gym_compiled.jit")
     compiler_log.setLevel(logging.INFO)
     compiler_log.addHandler(_CompileNotice())

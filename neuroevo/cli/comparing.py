@@ -7,51 +7,27 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from neuroevo.cli.options import (
-    INTERRUPTED,
-    EnvArgs,
-    Evaluations,
-    Seconds,
-    Timesteps,
-    default_folder,
-    key_values,
-)
+from neuroevo.cli.options import INTERRUPTED, EnvArgs, Evaluations, Seconds, Timesteps, default_folder, key_values
 
 Out = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="By default, a folder under runs/. Finished runs in it are kept."),
+    Path | None, Option(metavar="DIR", help="By default, a folder under runs/. Finished runs in it are kept.")
 ]
-Jobs = Annotated[
-    int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")
-]
-Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler instead.")
-]
+Jobs = Annotated[int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler instead.")]
 
 
 def compare(
-    env: Annotated[
-        str,
-        Argument(metavar="ENV", help="A Gymnasium id, module:Id, or an experiment's .toml file."),
-    ],
+    env: Annotated[str, Argument(metavar="ENV", help="A Gymnasium id, module:Id, or an experiment's .toml file.")],
     agents: Annotated[str | None, Option(metavar="A,B,...", help="See `neuroevo list`.")] = None,
-    seeds: Annotated[
-        int | None, Option(metavar="N", help="Runs of each agent. 5 by default.")
-    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Runs of each agent. 5 by default.")] = None,
     seconds: Seconds = None,
     timesteps: Timesteps = None,
     evaluations: Evaluations = None,
     env_arg: EnvArgs = None,
     first_seed: Annotated[int | None, Option(metavar="S", help="0 by default.")] = None,
-    episodes: Annotated[
-        int | None, Option(metavar="N", help="Unseen episodes to score on. 120 by default.")
-    ] = None,
-    threshold: Annotated[
-        list[float] | None, Option(metavar="SCORE", help="Report the cost of reaching it.")
-    ] = None,
-    until_solved: Annotated[
-        bool | None, Option(help="Stop at the success tests, and rank by the cost.")
-    ] = None,
+    episodes: Annotated[int | None, Option(metavar="N", help="Unseen episodes to score on. 120 by default.")] = None,
+    threshold: Annotated[list[float] | None, Option(metavar="SCORE", help="Report the cost of reaching it.")] = None,
+    until_solved: Annotated[bool | None, Option(help="Stop at the success tests, and rank by the cost.")] = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
     out: Out = None,
@@ -83,24 +59,14 @@ def run_experiment(env: str | Path, out: Path, **options: Any) -> Any:
 
     try:
         command = shlex.join(["neuroevo", *sys.argv[1:]])
-        comparison = experiments.compare(
-            env, out=out, progress_bar=True, command=command, **options
-        )
+        comparison = experiments.compare(env, out=out, progress_bar=True, command=command, **options)
     except KeyboardInterrupt:
-        print(
-            f"Interrupted. Finished runs are kept in {out}: the same command goes on from there.",
-            file=sys.stderr,
-        )
+        print(f"Interrupted. Finished runs are kept in {out}: the same command goes on from there.", file=sys.stderr)
         raise Exit(INTERRUPTED) from None
 
     from neuroevo.reports.terminal import show
 
-    show(
-        comparison,
-        Console(
-            markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120
-        ),
-    )
+    show(comparison, Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120))
     print(f"\nReport: {out / 'report.html'}")
     if comparison.failures:
         raise Exit(1)

@@ -30,9 +30,7 @@ def evaluate(
         result |= {"mean": returns.mean(), "std": deviation, "returns": returns.tolist()}
         if verdicts:
             result["solved"] = all(verdict.passed for verdict in verdicts)
-            result["success_tests"] = [
-                verdict._asdict() | {"passed": verdict.passed} for verdict in verdicts
-            ]
+            result["success_tests"] = [verdict._asdict() | {"passed": verdict.passed} for verdict in verdicts]
         print(json.dumps(result))
         return
     print(
@@ -46,9 +44,7 @@ def evaluate(
         )
 
 
-def export(
-    file: AgentFile, out: Annotated[Path, Argument(metavar="OUT.py", help="A new file.")]
-) -> None:
+def export(file: AgentFile, out: Annotated[Path, Argument(metavar="OUT.py", help="A new file.")]) -> None:
     """Write an evolved policy as a Python file that needs only NumPy."""
     check_new(out)
     agent_from(file).export(out)
@@ -56,9 +52,7 @@ def export(
 
 
 def list_choices(
-    name: Annotated[
-        str | None, Argument(metavar="[AGENT]", help="Show this agent's settings.")
-    ] = None,
+    name: Annotated[str | None, Argument(metavar="[AGENT]", help="Show this agent's settings.")] = None,
 ) -> None:
     """List the envs and agents, or one agent's settings."""
     from neuroevo.agents.catalogue import AGENTS, BASELINES, agent_class
@@ -69,10 +63,7 @@ def list_choices(
         return
     print("Envs (any other Gymnasium id works too, and module:Id):", *announced_ids(), sep="\n  ")
     width = max(map(len, AGENTS))
-    described = (
-        f"{name:{width}}  {(agent.__doc__ or '').strip().splitlines()[0]}"
-        for name, agent in AGENTS.items()
-    )
+    described = (f"{name:{width}}  {(agent.__doc__ or '').strip().splitlines()[0]}" for name, agent in AGENTS.items())
     print("\nEvolved agents:", *described, sep="\n  ")
     print("\nStable-Baselines3 baselines (the sb3 extra):\n ", ", ".join(BASELINES))
 
@@ -82,22 +73,11 @@ def _list_settings(agent: Any) -> None:
 
     from neuroevo import settings
 
-    defaults = {
-        field.name: field.default
-        for each in agent.settings_classes()
-        for field in dataclasses.fields(each)
-    }
+    defaults = {field.name: field.default for each in agent.settings_classes() for field in dataclasses.fields(each)}
     defaults |= getattr(getattr(agent, "algorithm_class", None), "training_defaults", {})
-    print(
-        f"Defaults of {agent.name}:",
-        *(f"{key}={value}" for key, value in defaults.items()),
-        sep="\n  ",
-    )
+    print(f"Defaults of {agent.name}:", *(f"{key}={value}" for key, value in defaults.items()), sep="\n  ")
     for entry in settings.presets_of(agent.name):
-        print(
-            f"\nPreset for {entry['env']}:\n ",
-            *(f"{key}={value}" for key, value in entry["settings"].items()),
-        )
+        print(f"\nPreset for {entry['env']}:\n ", *(f"{key}={value}" for key, value in entry["settings"].items()))
     for each in agent.settings_classes():
         for base in each.__mro__:
             _, found, attributes = inspect.cleandoc(base.__doc__ or "").partition("Attributes:\n")

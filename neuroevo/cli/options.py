@@ -12,17 +12,10 @@ from neuroevo.errors import UsageError
 INTERRUPTED = 130
 
 AgentFile = Annotated[
-    str,
-    Argument(
-        metavar="FILE", help="A saved agent, its folder, or an env id for our shipped controller."
-    ),
+    str, Argument(metavar="FILE", help="A saved agent, its folder, or an env id for our shipped controller.")
 ]
-OtherEnv = Annotated[
-    str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")
-]
-EnvArgs = Annotated[
-    list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")
-]
+OtherEnv = Annotated[str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")]
+EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")]
 Timesteps = Annotated[float | None, Option(metavar="N", help="A budget in env steps, such as 2e6.")]
 Evaluations = Annotated[float | None, Option(metavar="N", help="A budget in candidates scored.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="A budget in seconds of training.")]
@@ -65,16 +58,22 @@ def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
     return load(Path(file, "agent.npz") if Path(file).is_dir() else file)
 
 
-def open_agent(
-    file: str, env: str | None, env_args: list[str] | None, **rendering: Any
-) -> tuple[Any, Any]:
+def open_agent(file: str, env: str | None, env_args: list[str] | None, **rendering: Any) -> tuple[Any, Any]:
     """A saved agent, and the env to run it on: the one given, or else its own with any new arguments."""
     from neuroevo.evaluation.envs import EnvSource
 
     agent = agent_from(file, key_values(env_args))
     arguments, recipe = key_values(env_args) | rendering, agent.recipe()
     if env is None:
-        return agent, recipe.source(**arguments)
+        return agent, EnvSource.from_recipe(recipe, **arguments)
     # Naming the same env again, as `module:Id` needs, should not drop the arguments it was made with.
     is_same = recipe.id is not None and recipe.id.rpartition(":")[2] == env.rpartition(":")[2]
-    return agent, EnvSource(env, (recipe.arguments if is_same else {}) | arguments)
+    return agent, EnvSource(env, arguments_again(recipe, arguments) if is_same else arguments)
+
+
+def arguments_again(recipe: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """A saved env's arguments, with those given now. Any that could not be saved must be among them."""
+    for name in recipe.unsaved:
+        if name not in given:
+            raise UsageError(f"the env's argument {name} could not be saved: give it again, with --env-arg")
+    return {**recipe.arguments, **given}

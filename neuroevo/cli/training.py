@@ -12,17 +12,14 @@ from neuroevo.cli.options import (
     Evaluations,
     Seconds,
     Timesteps,
+    arguments_again,
     default_folder,
     key_values,
 )
 from neuroevo.errors import UsageError
 
-_ENDINGS = {
-    "budget": "Finished",
-    "solved": "Solved",
-    "target": "Reached the target",
-    None: "Interrupted",
-}
+_NOT_SETTINGS = {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV"}
+_ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
 
 
 def train(
@@ -32,57 +29,39 @@ def train(
     timesteps: Timesteps = None,
     seconds: Seconds = None,
     seed: Annotated[int | None, Option(metavar="S", help="0 by default.")] = None,
-    set: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="A setting: see `neuroevo list NAME`.")
-    ] = None,
+    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting: see `neuroevo list NAME`.")] = None,
     env_arg: EnvArgs = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")
-    ] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")
-    ] = False,
-    target_return: Annotated[
-        float | None, Option(metavar="R", help="Stop on reaching this mean return.")
-    ] = None,
-    threads: Annotated[
-        int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
+    target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
+    threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")] = None,
     checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
-    tensorboard: Annotated[
-        bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")
-    ] = False,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")] = False,
 ) -> None:
     """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits."""
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
     from neuroevo.agents.catalogue import agent_class
+    from neuroevo.agents.files import read_saved
 
-    budget, settings, env_args = (
-        budget_from(timesteps, evaluations, seconds),
-        key_values(set),
-        key_values(env_arg),
-    )
-    for name, option in {
-        "seed": "--seed",
-        "threads": "--threads",
-        "env_args": "--env-arg",
-        "env": "ENV",
-    }.items():
-        if name in settings:
-            raise UsageError(f"{name} is not a setting: use {option}")
+    budget = budget_from(timesteps, evaluations, seconds)
+    settings, env_args = key_values(set), key_values(env_arg)
+    for name in _NOT_SETTINGS.keys() & settings.keys():
+        raise UsageError(f"{name} is not a setting: use {_NOT_SETTINGS[name]}")
     if "max_episode_steps" in settings:
         env_args["max_episode_steps"] = settings.pop("max_episode_steps")
     make: Any = agent_class(agent)
     out = out or default_folder(env, agent, seed or 0)
     file = out / "agent.npz"
-    if resume and file.exists():
-        learner = _resumed(file, env, agent, seed, settings, env_args, threads)
+    saved = read_saved(file) if file.exists() else None
+    if resume and saved is not None and saved.generation:
+        learner = _resumed(saved, file, env, agent, seed, settings, env_args, threads)
     else:
         learner = make(env, seed=seed or 0, threads=threads, env_args=env_args, **settings)
-        _check_free(out, resume)
+        _check_free(out, saved, resume)
 
-    callbacks: list[Any] = [ProgressLog(out / "progress.csv"), Checkpoint(file, checkpoint_seconds)]
+    log = ProgressLog(out / "progress.csv", overwrite=True)
+    callbacks: list[Any] = [log, Checkpoint(file, checkpoint_seconds, overwrite=True)]
     if tensorboard:
         callbacks.append(TensorBoard(out / "tensorboard"))
     try:
@@ -97,21 +76,20 @@ def train(
         raise Exit(INTERRUPTED)
 
 
-def _check_free(out: Path, resume: bool) -> None:
-    # A run that was killed before its first save leaves just a log, which --resume may start over.
-    for name in (
-        "agent.npz",
-        "results.csv",
-        "runs/.experiment",
-        *([] if resume else ["progress.csv"]),
-    ):
+def _check_free(out: Path, saved: Any, resume: bool) -> None:
+    """A run that failed in its first generation, or was killed before it saved one, is no loss."""
+    taken = ["results.csv", "runs/.experiment"]
+    if saved is not None and saved.generation:
+        taken.append("agent.npz")
+    elif saved is None and not resume:
+        taken.append("progress.csv")
+    for name in taken:
         if (out / name).exists():
-            raise UsageError(
-                f"{out} already holds another run ({name}). Choose another --out, or go on with --resume"
-            )
+            raise UsageError(f"{out} already holds another run ({name}). Choose another --out, or go on with --resume")
 
 
 def _resumed(
+    saved: Any,
     file: Path,
     env: str,
     name: str,
@@ -122,7 +100,6 @@ def _resumed(
 ) -> Any:
     """The saved agent, unless the command asks for something else than it is."""
     from neuroevo.agents.catalogue import agent_class
-    from neuroevo.agents.files import read_saved
     from neuroevo.evaluation.envs import EnvSource
 
     def check(what: str, held: Any, asked: Any) -> None:
@@ -132,15 +109,15 @@ def _resumed(
                 "Resume it as it was started, or choose another --out"
             )
 
-    saved = read_saved(file)
     check("agent", saved.agent, name)
     check("seed", saved.seed, saved.seed if seed is None else seed)
     check("env", (saved.env.id or env).rpartition(":")[2], env.rpartition(":")[2])
     for key, value in env_args.items():
-        check(key, saved.env.arguments.get(key), value)
+        if key not in ("render_mode", *saved.env.unsaved):
+            check(key, saved.env.arguments.get(key), value)
 
     make: Any = agent_class(name)
-    source = EnvSource(env, saved.env.arguments)
+    source = EnvSource(env, arguments_again(saved.env, env_args))
     learner = make.from_saved(saved, None if saved.env.complete else source, threads=threads)
     asked = make(source, seed=0, **learner.settings | settings).settings if settings else {}
     for key in settings:
@@ -156,7 +133,5 @@ def _summarise(learner: Any, file: Path) -> None:
         f"{status.seconds:.3g} s. Training fitness: {status.fitness:.4g}."
     )
     if status.test_timesteps:
-        print(
-            f"Success tests took another {status.test_timesteps:,} steps and {status.test_seconds:.3g} s."
-        )
+        print(f"Success tests took another {status.test_timesteps:,} steps and {status.test_seconds:.3g} s.")
     print(f"Saved {file}")

@@ -5,15 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from neuroevo.cli.options import (
-    AgentFile,
-    EnvArgs,
-    OtherEnv,
-    agent_from,
-    check_new,
-    key_values,
-    open_agent,
-)
+from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, key_values, open_agent
 from neuroevo.errors import UsageError, whole_number
 
 Seed = Annotated[int, Option(metavar="S", min=0, help="The episode's seed.")]
@@ -48,11 +40,7 @@ def watch(
 def play(
     env: Annotated[str, Argument(metavar="ENV", help="Such as SimpleRace-full-v0.")],
     against: Annotated[
-        str | None,
-        Option(
-            metavar="RIVAL",
-            help="A built-in driver's name, `champion`, or a saved agent for this env.",
-        ),
+        str | None, Option(metavar="RIVAL", help="A built-in driver's name, `champion`, or a saved agent for this env.")
     ] = None,
     env_arg: EnvArgs = None,
     seed: Seed = 1,
@@ -68,9 +56,7 @@ def play(
     source = EnvSource(env, key_values(env_arg) | opponent | {"render_mode": "rgb_array"})
     action_for_keys, played = source.declared("action_for_keys", None), source.env
     if action_for_keys is None:
-        raise UsageError(
-            f"{source.name} has no action_for_keys(right, up) method, so it cannot be played"
-        )
+        raise UsageError(f"{source.name} has no action_for_keys(right, up) method, so it cannot be played")
     if against is not None and is_controller:
         if source.declared("against", None) is None:
             raise UsageError(f"{source.name} has no place for a rival")
@@ -98,19 +84,12 @@ def draw(
     agent = agent_from(file, key_values(env_arg))
     if not hasattr(agent, "champion"):
         raise UsageError(f"only evolved networks can be drawn, and this is {agent.name}")
-    whole_number(
-        "the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES
-    )
+    whole_number("the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES)
     source = open_agent(file, env, env_arg)[1] if env or agent.recipe().complete else None
-    inputs, outputs = (
-        source.declared(f"{kind}_names", ()) if source else () for kind in ("observation", "action")
-    )
+    inputs, outputs = (source.declared(f"{kind}_names", ()) if source else () for kind in ("observation", "action"))
     with style():
         figure = draw_network(
-            agent.champion.network,
-            inputs,
-            outputs,
-            f"{agent.name} on {agent.recipe().id or 'its task'}",
+            agent.champion.network, inputs, outputs, f"{agent.name} on {agent.recipe().id or 'its task'}"
         )
         out.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(out, dpi=150)

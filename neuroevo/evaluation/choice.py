@@ -4,10 +4,11 @@ import os
 from typing import TypeAlias
 
 from neuroevo.evaluation.compiled import CompiledEvaluator
-from neuroevo.evaluation.envs import EnvSource, kernel_env, time_limit
+from neuroevo.evaluation.envs import EnvSource
 from neuroevo.evaluation.episodes import Evaluator
 from neuroevo.evaluation.function import FitnessFunction, FunctionEvaluator
 from neuroevo.evaluation.plain import ParallelEvaluator, PlainEvaluator
+from neuroevo.evaluation.wrappers import kernel_env, time_limit
 from neuroevo.networks.interface import Interface
 
 Task: TypeAlias = EnvSource | FitnessFunction
@@ -19,9 +20,7 @@ def evaluator_for(task: Task, interface: Interface, threads: int | None) -> Eval
         return FunctionEvaluator(task, interface)
     inner = kernel_env(task.env)
     if inner is not None:
-        return CompiledEvaluator(
-            inner, task.name, time_limit(task.env), interface, threads or available_cores()
-        )
+        return CompiledEvaluator(inner, task.name, time_limit(task.env), interface, threads or available_cores())
     if threads and threads > 1 and task.factory is not None:
         return ParallelEvaluator(task.factory, task.name, interface, threads)
     return PlainEvaluator(task.env, task.name, interface)

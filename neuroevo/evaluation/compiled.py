@@ -13,15 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled import LANES, KernelEnv
-from neuroevo.evaluation.episodes import (
-    ENDLESS,
-    TALLIED,
-    Episodes,
-    Results,
-    endless,
-    not_finite,
-    total_moments,
-)
+from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite, total_moments
 from neuroevo.evaluation.rollout import RESULT, TASK, play_jobs
 from neuroevo.networks.forward import Plan
 from neuroevo.networks.interface import Interface
@@ -41,9 +33,7 @@ class _Task(NamedTuple):
 class CompiledEvaluator:
     """Plays a `KernelEnv` as its attributes stand when this is made."""
 
-    def __init__(
-        self, env: KernelEnv, name: str, time_limit: int | None, interface: Interface, threads: int
-    ) -> None:
+    def __init__(self, env: KernelEnv, name: str, time_limit: int | None, interface: Interface, threads: int) -> None:
         self._env, self._name, self._time_limit, self._threads = env, name, time_limit, threads
         self._plan_for: Callable[[Layout], Plan] = functools.lru_cache(maxsize=32)(
             lambda layout: Plan(layout, interface)
@@ -72,28 +62,16 @@ class CompiledEvaluator:
         return self._test_tasks[key][1]
 
     def play(
-        self,
-        population: Population,
-        scaling: Scaling | None,
-        episodes: Episodes,
-        tallied: bool = False,
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
-        weights, task, plan = (
-            checked_weights(population),
-            self._task_for(episodes),
-            self._plan_for(population.layout),
-        )
+        weights, task, plan = (checked_weights(population), self._task_for(episodes), self._plan_for(population.layout))
         plan.scale_by(scaling)
         jobs = len(weights) * episodes.each
         results = np.empty(jobs, RESULT)
-        moments = (
-            np.empty((min(jobs, TALLIED), 2 * population.layout.inputs)) if tallied else _NO_MOMENTS
-        )
+        moments = np.empty((min(jobs, TALLIED), 2 * population.layout.inputs)) if tallied else _NO_MOMENTS
 
         def play_range(first: int, end: int) -> int:
-            return play_jobs(
-                task.address, plan.address, weights, *episodes[:3], first, end, results, moments
-            )
+            return play_jobs(task.address, plan.address, weights, *episodes[:3], first, end, results, moments)
 
         steps = (
             play_range(0, jobs)
@@ -103,39 +81,25 @@ class CompiledEvaluator:
         returns = results["total"]
         if not math.isfinite(np.add.reduce(returns)):
             job = int(np.argmin(np.isfinite(returns)))
-            raise not_finite(
-                self._name, "observation or reward", results["length"][job], episodes.seed(job)
-            )
-        if (
-            self._time_limit is None
-            and episodes.step_limit is None
-            and not results["terminated"].all()
-        ):
+            raise not_finite(self._name, "observation or reward", results["length"][job], episodes.seed(job))
+        if self._time_limit is None and episodes.step_limit is None and not results["terminated"].all():
             raise endless(self._name, episodes.seed(int(np.argmin(results["terminated"]))))
         return Results(
             returns.reshape(-1, episodes.each),
+            results["length"].reshape(-1, episodes.each),
             results["terminated"].reshape(-1, episodes.each),
             steps,
-            total_moments(moments.reshape(len(moments), 2, -1), results["length"])
-            if tallied
-            else None,
+            total_moments(moments.reshape(len(moments), 2, -1), results["length"]) if tallied else None,
         )
 
     def _spread(self, play_range: Callable[[int, int], int], jobs: int, each: int) -> int:
         """Share the jobs among as many threads as the last call's pace suggests are worth it."""
-        unit = (
-            each if jobs >= each * self._threads and each > LANES // 2 else LANES
-        )  # Keeps lanes full.
+        unit = each if jobs >= each * self._threads and each > LANES // 2 else LANES  # Keeps lanes full.
         units = math.ceil(jobs / unit)
-        threads = max(
-            1, int(min(self._threads, units, jobs * self._seconds_per_job / _WORTH_A_THREAD))
-        )
+        threads = max(1, int(min(self._threads, units, jobs * self._seconds_per_job / _WORTH_A_THREAD)))
         cuts = [min(jobs, unit * (units * part // threads)) for part in range(threads + 1)]
         own, *others = itertools.pairwise(cuts)
-        futures = [
-            _thread_pool(os.getpid(), self._threads - 1).submit(play_range, *part)
-            for part in others
-        ]
+        futures = [_thread_pool(os.getpid(), self._threads - 1).submit(play_range, *part) for part in others]
         started = time.perf_counter()
         steps = play_range(*own)
         self._seconds_per_job = (time.perf_counter() - started) / own[1]

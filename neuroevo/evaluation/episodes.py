@@ -51,11 +51,12 @@ class Episodes(NamedTuple):
 
 class Results(NamedTuple):
     """Attributes:
-    returns, terminated: Shape (networks, episodes).
+    returns, lengths, terminated: Shape (networks, episodes).
     moments: Of the first TALLIED episodes' observations, if they were asked for.
     """
 
     returns: NDArray[np.float64]
+    lengths: NDArray[np.int64]
     terminated: NDArray[np.bool_]
     steps: int
     moments: Moments | None = None
@@ -63,11 +64,7 @@ class Results(NamedTuple):
 
 class Evaluator(Protocol):
     def play(
-        self,
-        population: Population,
-        scaling: Scaling | None,
-        episodes: Episodes,
-        tallied: bool = False,
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results: ...
 
 
@@ -78,9 +75,7 @@ def total_moments(each: NDArray[np.float64], lengths: NDArray[np.int64]) -> Mome
 
 
 def not_finite(env: str, what: str, step: int, seed: int) -> UsageError:
-    return UsageError(
-        f"{env} gave a NaN or infinite {what} at step {step} of the episode with seed {seed}"
-    )
+    return UsageError(f"{env} gave a NaN or infinite {what} at step {step} of the episode with seed {seed}")
 
 
 def endless(env: str, seed: int) -> UsageError:

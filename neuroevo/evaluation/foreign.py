@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from gym_compiled import KernelVectorEnv
-from neuroevo.evaluation.envs import EnvSource, kernel_env, time_limit, time_limit_set
+from neuroevo.evaluation.envs import EnvSource
 from neuroevo.evaluation.episodes import ENDLESS, Episodes, Results, endless, not_finite
+from neuroevo.evaluation.wrappers import kernel_env, time_limit, time_limit_set
 
 _KERNEL_LANES, _PLAIN_LANES = 1024, 16
 
@@ -25,9 +26,7 @@ def play_predictor(agent: Any, source: EnvSource, episodes: Episodes) -> Results
     played: list[tuple[float, int, bool]] = []
     if batches and inner is not None:
         for jobs in _chunks(episodes.each, _KERNEL_LANES):
-            played += _play_lanes(
-                agent, KernelVectorEnv(inner, len(jobs), limit), source, episodes, jobs
-            )
+            played += _play_lanes(agent, KernelVectorEnv(inner, len(jobs), limit), source, episodes, jobs)
     elif batches and source.factory is not None and episodes.step_limit is None:
         for jobs in _chunks(episodes.each, _PLAIN_LANES):
             with contextlib.closing(SyncVectorEnv([source.factory] * len(jobs))) as lanes:
@@ -36,7 +35,7 @@ def play_predictor(agent: Any, source: EnvSource, episodes: Episodes) -> Results
         with time_limit_set(source.env, episodes.step_limit):
             played = [_play_one(agent, source, episodes, job) for job in range(episodes.each)]
     returns, lengths, terminated = map(np.array, zip(*played, strict=True))
-    return Results(returns[None], terminated[None], int(lengths.sum()))
+    return Results(returns[None], lengths[None], terminated[None], int(lengths.sum()))
 
 
 def _is_sb3_model(agent: Any) -> bool:
@@ -62,16 +61,12 @@ def _step_cap(source: EnvSource, episodes: Episodes) -> int:
     return episodes.step_limit or time_limit(source.env) or ENDLESS
 
 
-def _play_one(
-    agent: Any, source: EnvSource, episodes: Episodes, job: int
-) -> tuple[float, int, bool]:
+def _play_one(agent: Any, source: EnvSource, episodes: Episodes, job: int) -> tuple[float, int, bool]:
     seed, total, memory = episodes.seed(job), 0.0, None
     observation, _ = source.env.reset(seed=seed, options=episodes.options(job))
     for step in range(1, _step_cap(source, episodes) + 1):
         starting = np.array([step == 1])
-        action, memory = agent.predict(
-            observation, state=memory, episode_start=starting, deterministic=True
-        )
+        action, memory = agent.predict(observation, state=memory, episode_start=starting, deterministic=True)
         if isinstance(action, np.ndarray) and action.ndim == 0:
             action = action[()]  # Table-driven envs use the action as a key.
         observation, reward, terminated, truncated, _ = source.env.step(action)
@@ -97,9 +92,7 @@ def _play_lanes(
     live, failed, memory = np.ones(len(jobs), np.bool_), np.zeros(len(jobs), np.bool_), None
     for step in range(1, _step_cap(source, episodes) + 1):
         starting = np.full(len(jobs), step == 1)
-        actions, memory = agent.predict(
-            observations, state=memory, episode_start=starting, deterministic=True
-        )
+        actions, memory = agent.predict(observations, state=memory, episode_start=starting, deterministic=True)
         observations, rewards, terminated, truncated, _ = lanes.step(actions)
         np.add(totals, rewards, out=totals, where=live)
         if not math.isfinite(totals.sum()):

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.envs import Recipe
 from neuroevo.evaluation.episodes import Episodes, Results
+from neuroevo.evaluation.recipes import Recipe
 from neuroevo.networks.interface import MAX_WIDTH, Interface
 from neuroevo.networks.layout import Population
 from neuroevo.networks.policy import Policy
@@ -73,8 +73,8 @@ class FitnessFunction:
     def declared(self, name: str, default: Any) -> Any:
         return default
 
-    def fingerprint(self) -> object:
-        return None
+    def survey(self) -> bool:
+        return False
 
     def recipe(self) -> Recipe:
         return Recipe(None, {}, complete=False)
@@ -88,11 +88,7 @@ class FunctionEvaluator:
         self._task, self._interface = task, interface
 
     def play(
-        self,
-        population: Population,
-        scaling: Scaling | None,
-        episodes: Episodes,
-        tallied: bool = False,
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
         task, returns = self._task, np.empty((len(population), episodes.each))
         for index, row in enumerate(returns):
@@ -100,16 +96,10 @@ class FunctionEvaluator:
             for episode in range(episodes.each):
                 seeds = [episodes.seed(index * episodes.each + episode)] if task.noisy else []
                 row[episode] = self._checked(task.function(Candidate(policy), *seeds), seeds)
-        return Results(returns, np.ones(returns.shape, np.bool_), returns.size)
+        return Results(returns, np.ones(returns.shape, np.int64), np.ones(returns.shape, np.bool_), returns.size)
 
     def _checked(self, fitness: Any, seeds: list[int]) -> float:
-        if (
-            np.ndim(fitness)
-            or np.asarray(fitness).dtype.kind not in "biuf"
-            or not math.isfinite(fitness)
-        ):
+        if np.ndim(fitness) or np.asarray(fitness).dtype.kind not in "biuf" or not math.isfinite(fitness):
             where = f" for seed {seeds[0]}" if seeds else ""
-            raise UsageError(
-                f"{self._task.name} must return one finite number, but gave {fitness!r}{where}"
-            )
+            raise UsageError(f"{self._task.name} must return one finite number, but gave {fitness!r}{where}")
         return float(fitness)

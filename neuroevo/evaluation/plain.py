@@ -11,17 +11,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from neuroevo.evaluation.envs import Env, is_bare, time_limit, time_limit_set
-from neuroevo.evaluation.episodes import (
-    ENDLESS,
-    TALLIED,
-    Episodes,
-    Results,
-    endless,
-    not_finite,
-    total_moments,
-)
+from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite, total_moments
 from neuroevo.evaluation.rollout import RESULT
+from neuroevo.evaluation.wrappers import Env, is_bare, time_limit, time_limit_set
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout, Population, checked_weights
 from neuroevo.networks.policy import NOT_FINITE, Stepper, decide
@@ -44,24 +36,13 @@ class PlainEvaluator:
         )
 
     def play(
-        self,
-        population: Population,
-        scaling: Scaling | None,
-        episodes: Episodes,
-        tallied: bool = False,
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
         jobs = range(len(population) * episodes.each)
-        return _gather(
-            [self.play_jobs(population, scaling, episodes, tallied, jobs)], episodes, tallied
-        )
+        return _gather([self.play_jobs(population, scaling, episodes, tallied, jobs)], episodes, tallied)
 
     def play_jobs(
-        self,
-        population: Population,
-        scaling: Scaling | None,
-        episodes: Episodes,
-        tallied: bool,
-        jobs: range,
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: range
     ) -> Played:
         weights, stepper = checked_weights(population), self._stepper_for(population.layout)
         stepper.plan.scale_by(scaling)
@@ -75,15 +56,8 @@ class PlainEvaluator:
                     moments.append(stepper.moments.copy())
         return np.array(results, RESULT), np.array(moments).reshape(-1, *stepper.moments.shape)
 
-    def _play_episode(
-        self, stepper: Stepper, episodes: Episodes, job: int, tallied: bool
-    ) -> tuple[float, int, bool]:
-        interface, seed, address, step_env = (
-            self._interface,
-            episodes.seed(job),
-            stepper.address,
-            self._env.step,
-        )
+    def _play_episode(self, stepper: Stepper, episodes: Episodes, job: int, tallied: bool) -> tuple[float, int, bool]:
+        interface, seed, address, step_env = (self._interface, episodes.seed(job), stepper.address, self._env.step)
         observation, _ = self._env.reset(seed=seed, options=episodes.options(job))
 
         # The commonest spaces skip the general conversions, which would cost as much as a step.
@@ -106,9 +80,7 @@ class PlainEvaluator:
             choice = decide(address, tallied)
             if choice == NOT_FINITE:
                 raise not_finite(self._name, "observation", step - 1, seed)
-            observation, reward, terminated, truncated, _ = step_env(
-                choice if is_discrete else decode(actions)
-            )
+            observation, reward, terminated, truncated, _ = step_env(choice if is_discrete else decode(actions))
             total += float(reward)
             if not isfinite(total):
                 raise not_finite(self._name, "reward", step, seed)
@@ -122,27 +94,19 @@ class PlainEvaluator:
 class ParallelEvaluator:
     """Shares a call's episodes among worker processes, each with an env of its own."""
 
-    def __init__(
-        self, factory: Callable[[], Env], name: str, interface: Interface, workers: int
-    ) -> None:
+    def __init__(self, factory: Callable[[], Env], name: str, interface: Interface, workers: int) -> None:
         import joblib  # Slow to import, and few runs need it.
 
         self._recipe, self._workers = (uuid.uuid4(), factory, name, interface), workers
         self._parallel, self._delayed = joblib.Parallel(workers, max_nbytes=None), joblib.delayed
 
     def play(
-        self,
-        population: Population,
-        scaling: Scaling | None,
-        episodes: Episodes,
-        tallied: bool = False,
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
         jobs = len(population) * episodes.each
         cuts = sorted({jobs * part // self._workers for part in range(self._workers + 1)})
         parts = self._parallel(
-            self._delayed(_play_in_worker)(
-                self._recipe, population, scaling, episodes, tallied, range(*cut)
-            )
+            self._delayed(_play_in_worker)(self._recipe, population, scaling, episodes, tallied, range(*cut))
             for cut in itertools.pairwise(cuts)
         )
         return _gather(parts, episodes, tallied)
@@ -151,9 +115,7 @@ class ParallelEvaluator:
 _workers_evaluator: dict[uuid.UUID, PlainEvaluator] = {}
 
 
-def _play_in_worker(
-    recipe: tuple[uuid.UUID, Callable[[], Env], str, Interface], *arguments: Any
-) -> Played:
+def _play_in_worker(recipe: tuple[uuid.UUID, Callable[[], Env], str, Interface], *arguments: Any) -> Played:
     key, factory, name, interface = recipe
     if key not in _workers_evaluator:
         _workers_evaluator.clear()
@@ -162,11 +124,10 @@ def _play_in_worker(
 
 
 def _gather(parts: list[Played], episodes: Episodes, tallied: bool) -> Results:
-    results, moments = (
-        parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    )
+    results, moments = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     return Results(
         results["total"].reshape(-1, episodes.each),
+        results["length"].reshape(-1, episodes.each),
         results["terminated"].reshape(-1, episodes.each),
         int(results["length"].sum()),
         total_moments(moments, results["length"]) if tallied else None,

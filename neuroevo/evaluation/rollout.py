@@ -12,14 +12,11 @@ from gym_compiled.kernel import ENTRY_POINTS, call_observe, call_reset, call_ste
 from neuroevo.networks.forward import PLAN, act, receive, scale, tally, think
 
 TASK = np.dtype(
-    [("kernel", ENTRY_POINTS)]
-    + [(name, np.int64) for name in ("state_bytes", "step_limit", "setups", "setup_stride")]
+    [("kernel", ENTRY_POINTS)] + [(name, np.int64) for name in ("state_bytes", "step_limit", "setups", "setup_stride")]
 )
 """An env as the loop sees it. Episode i's setup lies at the address setups + i * setup_stride."""
 
-RESULT = np.dtype(
-    [("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True
-)
+RESULT = np.dtype([("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True)
 """A job's result. A total that is not finite marks a non-finite reward or observation."""
 
 
@@ -87,9 +84,7 @@ def _play(
     doubles = state + task.state_bytes + _SEATS_BYTES
     actions = rows_at(doubles, np.float64, LANES)
     tallies = rows_from(actions, plan.head_count)
-    values = rows_at(
-        doubles + 2 * _ROW_BYTES * (plan.head_count + 2 * plan.inputs), np.float32, LANES
-    )
+    values = rows_at(doubles + 2 * _ROW_BYTES * (plan.head_count + 2 * plan.inputs), np.float32, LANES)
     sums, lane_weights = rows_from(values, plan.nodes), rows_from(values, 2 * plan.nodes)
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 

@@ -50,15 +50,11 @@ def evaluate(
             `VecNormalize` gets its observations normalised by it, so give the plain env.
         env: An id, an env, or a function that makes one. By default, the agent's own.
     """
-    plan = Episodes(
-        whole_number("seed", seed, least=0), whole_number("episodes", episodes, most=MAX_EPISODES)
-    )
+    plan = Episodes(whole_number("seed", seed, least=0), whole_number("episodes", episodes, most=MAX_EPISODES))
     return player(agent, _task(agent, env), threads)(plan).returns[0].copy()
 
 
-def run_success_tests(
-    agent: Any, env: EnvLike | Task | None = None, *, threads: int | None = None
-) -> list[Verdict]:
+def run_success_tests(agent: Any, env: EnvLike | Task | None = None, *, threads: int | None = None) -> list[Verdict]:
     """Put anything with `predict` to each success test that the env declares."""
     task = _task(agent, env)
     return list(verdicts(player(agent, task, threads), task.declared("success_tests", ())))
@@ -67,7 +63,7 @@ def run_success_tests(
 def verdicts(play: Player, tests: Sequence[SuccessTest]) -> Iterator[Verdict]:
     for test in tests:
         results = play(Episodes(0, len(test.starts), starts=test.starts, step_limit=test.steps))
-        passes = len(test.starts) - int(np.count_nonzero(results.terminated))
+        passes = int(np.count_nonzero((results.lengths == test.steps) & ~results.terminated))
         yield Verdict(test.name, passes, test.passes_needed, len(test.starts), results.steps)
 
 
@@ -82,9 +78,7 @@ def solves(play: Player, tests: Sequence[SuccessTest]) -> tuple[bool, int]:
     return bool(tests), steps
 
 
-def task_from(
-    env: EnvLike | FitnessFunction | Task, arguments: dict[str, Any] | None = None
-) -> Task:
+def task_from(env: EnvLike | FitnessFunction | Task, arguments: dict[str, Any] | None = None) -> Task:
     return env if isinstance(env, EnvSource | FitnessFunction) else EnvSource(env, arguments)
 
 
@@ -99,17 +93,13 @@ def _task(agent: Any, env: EnvLike | Task | None) -> Task:
 def player(agent: Any, task: Task, threads: int | None) -> Player:
     """A function that plays episodes with the agent, by the fastest way that is sure to be exact."""
     if not callable(getattr(agent, "predict", None)):
-        raise UsageError(
-            f"an agent needs a predict method, and this {type(agent).__name__} has none"
-        )
+        raise UsageError(f"an agent needs a predict method, and this {type(agent).__name__} has none")
     # Our agents' `predict` is their policy's, unless a subclass or a patch has replaced it.
     policy = agent.policy if getattr(agent.predict, "defers_to_policy", False) else agent
     if hasattr(policy, "interface"):
         policy.interface.check_fits(*task.spaces())
     if type(policy) is Policy:
-        evaluator = evaluator_for(
-            task, policy.interface, None if threads is None else whole_number("threads", threads)
-        )
+        evaluator = evaluator_for(task, policy.interface, None if threads is None else whole_number("threads", threads))
         return lambda episodes: evaluator.play(alone(policy.network), policy.scaling, episodes)
     if isinstance(task, FitnessFunction):
         raise UsageError("a fitness function can score only evolved agents")

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from neuroevo.agents.learner import wants_progress_bar
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import available_cores
 from neuroevo.experiments.experiment import Experiment, experiment_from, read_experiment_file
@@ -47,19 +47,14 @@ def compare(
     workers = _worker_count(jobs, cluster, planned)
     store = None if out is None else Store(Path(out))
     done = {} if store is None else store.open(planned)
-    show = progress_bar or (progress_bar is None and sys.stderr is not None and sys.stderr.isatty())
-    failures = _run(planned, done, store, workers, cluster, show)
+    failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
 
     # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
     from neuroevo.experiments.results import Comparison
 
-    order = {
-        key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))
-    }
+    order = {key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))}
     runs = [done[key] for key in sorted(done, key=lambda key: (order[key[:2]], key[2]))]
-    comparison = Comparison(
-        experiment, runs, failures, command or "neuroevo compare experiment.toml --out again"
-    )
+    comparison = Comparison(experiment, runs, failures, command or "neuroevo compare experiment.toml --out again")
     if store is not None:
         from neuroevo.reports.report import write_report
 
@@ -67,9 +62,7 @@ def compare(
     return comparison
 
 
-def _experiment(
-    env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any]
-) -> Experiment:
+def _experiment(env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any]) -> Experiment:
     options = {name: value for name, value in options.items() if value is not None}
     if "total_timesteps" in options:  # As `learn` calls it.
         options["timesteps"] = options.pop("total_timesteps")
@@ -86,10 +79,7 @@ def _experiment(
     if not agents:
         raise UsageError("name the agents to compare, such as hill,memetic,ppo")
     envs = env if isinstance(env, list | tuple) else [env]
-    entries = [
-        each if isinstance(each, Mapping) else {"id": each, "args": dict(env_args or {})}
-        for each in envs
-    ]
+    entries = [each if isinstance(each, Mapping) else {"id": each, "args": dict(env_args or {})} for each in envs]
     return experiment_from({"env": entries, "agent": list(agents), **options})
 
 
@@ -99,25 +89,16 @@ def is_experiment_file(env: object) -> bool:
 
 def _worker_count(jobs: int | None, cluster: str | None, planned: list[Job]) -> int:
     if jobs is not None and cluster is not None:
-        raise UsageError(
-            "give jobs or a cluster, not both: a cluster's workers set how many run at once"
-        )
+        raise UsageError("give jobs or a cluster, not both: a cluster's workers set how many run at once")
     cores = available_cores()
     count = cores if jobs is None else whole_number("jobs", jobs, most=4096)
     if count > cores and any(job.definition.budget.unit == "seconds" for job in planned):
-        raise UsageError(
-            f"a budget in seconds needs a core for each run: jobs can be 1 to {cores} here, not {count}"
-        )
+        raise UsageError(f"a budget in seconds needs a core for each run: jobs can be 1 to {cores} here, not {count}")
     return count
 
 
 def _run(
-    planned: list[Job],
-    done: dict[Key, Run],
-    store: Store | None,
-    workers: int,
-    cluster: str | None,
-    show: bool,
+    planned: list[Job], done: dict[Key, Run], store: Store | None, workers: int, cluster: str | None, show: bool
 ) -> list[Failure]:
     """Run what is not yet in `done`, adding each run to it and to the store as it finishes."""
     from neuroevo.agents.progress_bar import progress_display
@@ -130,9 +111,7 @@ def _run(
     outcomes = on_processes(waiting, workers) if cluster is None else on_cluster(waiting, cluster)
     display = progress_display(disable=not show)
     with display, contextlib.closing(outcomes):
-        bar = display.add_task(
-            f"{len(done)} of {len(planned)} runs", total=len(planned), completed=len(done)
-        )
+        bar = display.add_task(f"{len(done)} of {len(planned)} runs", total=len(planned), completed=len(done))
         for outcome in outcomes:
             if isinstance(outcome, Failure):
                 failures.append(outcome)
@@ -140,9 +119,7 @@ def _run(
                 done[key_of(outcome[0])] = outcome[0]
                 if store is not None:
                     store.add(*outcome)
-            description = (
-                f"{len(done)} of {len(planned)} runs" + f", {len(failures)} failed" * bool(failures)
-            )
+            description = f"{len(done)} of {len(planned)} runs" + f", {len(failures)} failed" * bool(failures)
             display.update(bar, advance=1, description=description)
             if show and not display.console.is_terminal:
                 display.console.print(description)

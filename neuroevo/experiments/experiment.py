@@ -96,18 +96,13 @@ def experiment_from(values: Mapping[str, Any]) -> Experiment:
     envs = [_entry(EnvEntry, each, "id", "[[env]]") for each in values["env"]]
     agents = [_entry(AgentEntry, each, "name", "[[agent]]") for each in values["agent"]]
     count = experiment.seeds * math.prod(
-        sum(math.prod(map(len, each.grid.values())) for each in entries)
-        for entries in (envs, agents)
+        sum(math.prod(map(len, each.grid.values())) for each in entries) for entries in (envs, agents)
     )
     if count > MAX_RUNS:
         raise UsageError(f"this experiment has {count:,} runs, and the limit is {MAX_RUNS:,}")
 
-    envs = _expanded(
-        envs, "args", [each.label or _describe(_name_of(each.id), each.args) for each in envs]
-    )
-    agents = _expanded(
-        agents, "settings", [each.label or _describe(each.name, each.settings) for each in agents]
-    )
+    envs = _expanded(envs, "args", [each.label or _describe(_name_of(each.id), each.args) for each in envs])
+    agents = _expanded(agents, "settings", [each.label or _describe(each.name, each.settings) for each in agents])
     known = list(dict.fromkeys(name for each in envs for name in (each.label, _name_of(each.id))))
     for agent in agents:
         if agent.budget() is None and experiment.budget() is None:
@@ -126,9 +121,7 @@ def agents_on(experiment: Experiment, env: EnvEntry) -> list[AgentEntry]:
 
 
 def _entry(entry_class: type[Any], value: Any, key: str, owner: str) -> Any:
-    return settings.build(
-        [entry_class], value if isinstance(value, Mapping) else {key: value}, owner
-    )[0]
+    return settings.build([entry_class], value if isinstance(value, Mapping) else {key: value}, owner)[0]
 
 
 def _name_of(env: Any) -> str:
@@ -143,16 +136,10 @@ def _expanded(entries: Sequence[Any], fixed: str, labels: Sequence[str]) -> list
     expanded = []
     for entry, label in zip(entries, labels, strict=True):
         if both := entry.grid.keys() & getattr(entry, fixed).keys():
-            raise UsageError(
-                f"{label} has {', '.join(sorted(both))} both in its {fixed} and in its grid"
-            )
+            raise UsageError(f"{label} has {', '.join(sorted(both))} both in its {fixed} and in its grid")
         for combination in itertools.product(*entry.grid.values()):
             chosen = dict(zip(entry.grid, combination, strict=True))
-            changes = {
-                fixed: getattr(entry, fixed) | chosen,
-                "grid": {},
-                "label": _describe(label, chosen),
-            }
+            changes = {fixed: getattr(entry, fixed) | chosen, "grid": {}, "label": _describe(label, chosen)}
             expanded.append(dataclasses.replace(entry, **changes))
     if fixed == "args":
         _check_distinct([entry.label for entry in expanded], "envs")
@@ -163,9 +150,7 @@ def _check_distinct(labels: list[str | None], kind: str) -> None:
     seen = set()
     for label in labels:
         if label in seen:
-            raise UsageError(
-                f"two {kind} are both called {label!r}: drop one, or give each a label"
-            )
+            raise UsageError(f"two {kind} are both called {label!r}: drop one, or give each a label")
         seen.add(label)
 
 
@@ -175,9 +160,7 @@ def read_experiment_file(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise UsageError(
-            f"{path} is not UTF-8 text, as TOML must be ({error.reason}). Save it as UTF-8"
-        ) from None
+        raise UsageError(f"{path} is not UTF-8 text, as TOML must be ({error.reason}). Save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
 
@@ -186,18 +169,10 @@ def as_toml(experiment: Experiment) -> str:
     """A file that gives this experiment again."""
 
     def given(entry: Any) -> dict[str, Any]:
-        return {
-            key: value
-            for key, value in settings.as_dict(entry).items()
-            if value not in (None, {}, [], "")
-        }
+        return {key: value for key, value in settings.as_dict(entry).items() if value not in (None, {}, [], "")}
 
     envs = [given(each) | {"id": _name_of(each.id)} for each in experiment.env]
-    return tomli_w.dumps(
-        _without_none(
-            given(experiment) | {"env": envs, "agent": list(map(given, experiment.agent))}
-        )
-    )
+    return tomli_w.dumps(_without_none(given(experiment) | {"env": envs, "agent": list(map(given, experiment.agent))}))
 
 
 def _without_none(value: Any) -> Any:

@@ -45,9 +45,7 @@ def run_job(job: Job) -> Outcome:
         except Exception as error:  # Whatever one run raises, the others must finish.
             where = traceback.extract_tb(error.__traceback__)[-1]
             crash = f"{type(error).__name__}: {error} ({Path(where.filename).name}, line {where.lineno})"
-            return Failure(
-                job.definition, job.seed, str(error) if isinstance(error, UsageError) else crash
-            )
+            return Failure(job.definition, job.seed, str(error) if isinstance(error, UsageError) else crash)
 
 
 def _run(job: Job) -> tuple[Run, bytes]:
@@ -57,24 +55,17 @@ def _run(job: Job) -> tuple[Run, bytes]:
     with threadpool_limits(1), contextlib.closing(source.env):
         agent = make(source, seed=job.seed, threads=1, **definition.settings)
         recorder = Recorder(agent, definition.budget, definition.points)
+        evaluate(agent, source, 1, threads=1)  # An env that cannot be scored should fail now, not after training.
         set_up = working_time() - started
         agent.learn_until(definition.budget, recorder, progress_bar=False)
 
-        scoring_started, kept, final = (
-            working_time(),
-            recorder.finish(),
-            recorder.last_within_budget,
-        )
+        scoring_started, kept, final = (working_time(), recorder.finish(), recorder.last_within_budget)
         returns = [evaluate(policy, source, definition.episodes, threads=1) for _, policy in kept]
         tests = source.declared("success_tests", ())
         if definition.until_solved:
             solved_at = len(kept) - 1 if final.solved else None
         else:
-            passing = (
-                i
-                for i, (_, policy) in enumerate(kept)
-                if solves(player(policy, source, 1), tests)[0]
-            )
+            passing = (i for i, (_, policy) in enumerate(kept) if solves(player(policy, source, 1), tests)[0])
             solved_at = next(passing, None)
         scoring = working_time() - scoring_started + agent.status.test_seconds
 
@@ -103,11 +94,7 @@ class Recorder:
 
     def __init__(self, agent: Learner, budget: Budget, points: int) -> None:
         # Both spacings, because curves are read on logarithmic axes and on linear ones.
-        early: Any = (
-            np.geomspace(_SMALLEST_SHARE, 1, points - points // 3, endpoint=False)
-            if points > 1
-            else []
-        )
+        early: Any = np.geomspace(_SMALLEST_SHARE, 1, points - points // 3, endpoint=False) if points > 1 else []
         shares = {*early, *np.linspace(0, 1, points // 3 + 1)[1:-1]}
         self._marks = sorted((budget.amount * share for share in shares), reverse=True)
         self._budget, self._kept = budget, [(agent.status, agent.policy)]
@@ -147,18 +134,8 @@ def _point(status: Status, policy: Any, returns: Any) -> Point:
 @functools.cache
 def machine() -> dict[str, str]:
     facts = {"python": platform.python_version()}
-    for package in (
-        "gym-neuroevo",
-        "gymnasium",
-        "numpy",
-        "numba",
-        "stable-baselines3",
-        "sb3-contrib",
-        "torch",
-    ):
+    for package in ("gym-neuroevo", "gymnasium", "numpy", "numba", "stable-baselines3", "sb3-contrib", "torch"):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             facts[package] = importlib.metadata.version(package)
-    cpu = (
-        f"{llvmlite.binding.get_host_cpu_name()} ({platform.machine()}), {available_cores()} cores"
-    )
+    cpu = f"{llvmlite.binding.get_host_cpu_name()} ({platform.machine()}), {available_cores()} cores"
     return facts | {"system": platform.system(), "cpu": cpu}

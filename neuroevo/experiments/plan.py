@@ -13,8 +13,9 @@ import numpy as np
 from neuroevo.agents.agent import Agent
 from neuroevo.agents.catalogue import AGENTS, agent_class
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.envs import Env, EnvSource, time_limit
+from neuroevo.evaluation.envs import EnvSource
 from neuroevo.evaluation.episodes import FIRST_TRAINING_SEED
+from neuroevo.evaluation.wrappers import Env, time_limit
 from neuroevo.experiments.experiment import AgentEntry, EnvEntry, Experiment, agents_on
 from neuroevo.experiments.records import Definition
 
@@ -43,24 +44,16 @@ def plan(experiment: Experiment) -> list[Job]:
     for env in experiment.env:
         source, agents = _source_of(env), agents_on(experiment, env)
         until_solved = _is_until_solved(experiment, source, agents)
-        first, again, other = (
-            _behaviour(source.env, FIRST_TRAINING_SEED + offset) for offset in (0, 0, 1)
-        )
+        first, again, other = (_behaviour(source.env, FIRST_TRAINING_SEED + offset) for offset in (0, 0, 1))
         for agent in agents:
             try:
-                definition = _define(
-                    experiment, env, source, agent, until_solved, first if first == again else None
-                )
+                definition = _define(experiment, env, source, agent, until_solved, first if first == again else None)
             except UsageError as error:
                 raise UsageError(f"{agent.label} on {env.label}: {error}") from None
             assert source.factory is not None
-            seeds = range(experiment.first_seed, experiment.first_seed + experiment.seeds)[
-                : agent.max_seeds
-            ]
+            seeds = range(experiment.first_seed, experiment.first_seed + experiment.seeds)[: agent.max_seeds]
             runner = AGENTS.get(agent.name, agent.name)
-            jobs += [
-                Job(definition, seed, source.factory, runner, first == other) for seed in seeds
-            ]
+            jobs += [Job(definition, seed, source.factory, runner, first == other) for seed in seeds]
         source.env.close()
     if not jobs:
         raise UsageError("this experiment has no runs: no agent's envs name any of its envs")
@@ -77,7 +70,7 @@ def _source_of(entry: EnvEntry) -> EnvSource:
             f"each run needs an env of its own, and this {source.name} cannot be rebuilt from an id. "
             "Give a function that makes it"
         )
-    return recipe.source()
+    return EnvSource.from_recipe(recipe)
 
 
 def _is_until_solved(experiment: Experiment, source: EnvSource, agents: list[AgentEntry]) -> bool:
@@ -104,9 +97,7 @@ def _define(
     assert budget is not None
     for name in ("seed", "threads", "env_args", "max_episode_steps", "stop_when_solved"):
         if name in settings:
-            raise UsageError(
-                f"{name} cannot be set for one agent: all runs of an experiment get it alike"
-            )
+            raise UsageError(f"{name} cannot be set for one agent: all runs of an experiment get it alike")
     if entry.name in AGENTS:
         settings["stop_when_solved"] = until_solved
     make: Any = agent_class(entry.name)
@@ -139,9 +130,7 @@ def _behaviour(env: Env, seed: int) -> str:
     digest = hashlib.sha256(repr((time_limit(env), env.action_space)).encode())
     observation, reward = env.reset(seed=seed)[0], 0.0
     for _ in range(_PROBE_STEPS):
-        numbers = np.append(
-            np.asarray(gym.spaces.flatten(env.observation_space, observation)), reward
-        )
+        numbers = np.append(np.asarray(gym.spaces.flatten(env.observation_space, observation)), reward)
         digest.update(numbers.astype(np.float32).tobytes())
         observation, step_reward, terminated, truncated, _ = env.step(actions.sample())
         reward = float(step_reward)

@@ -28,9 +28,7 @@ class Comparison:
 
     @functools.cached_property
     def envs(self) -> list[EnvSummary]:
-        grouped: dict[str, dict[str, list[Run]]] = {
-            env.label: defaultdict(list) for env in self.experiment.env
-        }
+        grouped: dict[str, dict[str, list[Run]]] = {env.label: defaultdict(list) for env in self.experiment.env}
         for run in self.runs:
             grouped[run.definition.env][run.definition.agent].append(run)
         summaries = [
@@ -56,10 +54,7 @@ class Comparison:
                 "budget": f"{run.definition.budget.amount:.15g} {run.definition.budget.unit}",
                 "solved": run.solved_at is not None if run.has_success_tests else None,
                 **{f"{unit}_to_solve": getattr(run.solution, unit, None) for unit in _COSTS},
-                **{
-                    name: getattr(run, name)
-                    for name in ("neurons", "connections", "setup_seconds", "scoring_seconds")
-                },
+                **{name: getattr(run, name) for name in ("neurons", "connections", "setup_seconds", "scoring_seconds")},
             }
             for run in self.runs
         ]
@@ -67,9 +62,7 @@ class Comparison:
     def curve_rows(self) -> list[dict[str, Any]]:
         """One for each point of each curve, as in `curves.csv`."""
         return [
-            _identity(run)
-            | vars(point)
-            | {"input_connections": " ".join(map(str, point.input_connections or ()))}
+            _identity(run) | vars(point) | {"input_connections": " ".join(map(str, point.input_connections or ()))}
             for run in self.runs
             for point in run.curve
         ]
@@ -80,22 +73,14 @@ class Comparison:
         for env in self.envs:
             contrasts = {contrast.other.label: contrast for contrast in env.contrasts}
             for agent in env.agents:
-                row: dict[str, Any] = {
-                    "env": env.label,
-                    "agent": agent.label,
-                    "runs": len(agent.runs),
-                }
-                row |= dict(
-                    zip(("iqm", "iqm_low", "iqm_high"), map(float, agent.score), strict=True)
-                )
+                row: dict[str, Any] = {"env": env.label, "agent": agent.label, "runs": len(agent.runs)}
+                row |= dict(zip(("iqm", "iqm_low", "iqm_high"), map(float, agent.score), strict=True))
                 row |= {"mean": float(agent.scores.mean()), "winner": agent is env.winner}
                 contrast = contrasts.get(agent.label)
                 row["leader_improves_probability"] = contrast and float(contrast.improvement.value)
                 row["welch_p_against_leader"] = contrast and contrast.p_value
                 row["solved"] = agent.solved if env.has_success_tests else None
-                row["mean_cost_to_solve"] = (
-                    float(agent.cost.value) if env.has_success_tests else None
-                )
+                row["mean_cost_to_solve"] = float(agent.cost.value) if env.has_success_tests else None
                 for threshold in self.experiment.thresholds:
                     reach = agent.reaching(threshold)._asdict()
                     row |= {f"{name}_to_{threshold:g}": value for name, value in reach.items()}

@@ -39,9 +39,7 @@ def estimate(statistic: Any, *samples: Values) -> Estimate:
     if min(sample.shape[-1] for sample in samples) < 2:
         return Estimate(value, value * math.nan, value * math.nan)
     # The default method gives NaN when all runs tie.
-    result = stats.bootstrap(
-        samples, statistic, n_resamples=_RESAMPLES, batch=250, axis=-1, method="percentile", rng=0
-    )
+    result = stats.bootstrap(samples, statistic, n_resamples=_RESAMPLES, batch=250, axis=-1, method="percentile", rng=0)
     return Estimate(value, *result.confidence_interval)
 
 
@@ -57,9 +55,7 @@ def welch(one: Values, other: Values) -> float:
         return math.nan
     if np.ptp(one) == np.ptp(other) == 0:
         return float(one[0] == other[0])
-    with warnings.catch_warnings(
-        action="ignore", category=RuntimeWarning
-    ):  # About ties on one side.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # About ties on one side.
         return float(stats.ttest_ind(one, other, equal_var=False).pvalue)
 
 
@@ -93,9 +89,7 @@ class AgentSummary:
     def costs(self) -> Values:
         """What each run spent until solved, in its budget's unit. An unsolved one counts in full."""
         budget = self.definition.budget
-        return np.array(
-            [getattr(run.solution, budget.unit, budget.amount) for run in self.runs], np.float64
-        )
+        return np.array([getattr(run.solution, budget.unit, budget.amount) for run in self.runs], np.float64)
 
     @functools.cached_property
     def cost(self) -> Estimate:
@@ -115,10 +109,7 @@ class AgentSummary:
 
     def reaching(self, threshold: float) -> "Reach":
         points = [run.reaching(threshold) for run in self.runs]
-        return Reach(
-            sum(map(bool, points)),
-            *(_median_cost(points, unit) for unit in ("seconds", "timesteps")),
-        )
+        return Reach(sum(map(bool, points)), *(_median_cost(points, unit) for unit in ("seconds", "timesteps")))
 
     def curve(self, unit: str, at: Values, name: str = "score") -> Values:
         """Shape (len(at), runs): each run's last point that had spent no more than each amount."""
@@ -193,19 +184,12 @@ class EnvSummary:
         if few := [agent.label for agent in self.agents if len(agent.runs) < MIN_SEEDS]:
             reasons.append(f"Too few seeds: fewer than {MIN_SEEDS} runs of {', '.join(few)}.")
         if short := [agent.label for agent in self.agents if any(map(_was_cut_short, agent.runs))]:
-            reasons.append(
-                f"The budget is too small: {', '.join(short)} finished under {MIN_GENERATIONS} generations."
-            )
+            reasons.append(f"The budget is too small: {', '.join(short)} finished under {MIN_GENERATIONS} generations.")
         if self.budgets_differ:
             reasons.append("The budgets are unequal.")
         if self.failures:
             reasons.append(f"{len(self.failures)} of the runs failed.")
-        timed = [
-            run
-            for agent in self.agents
-            for run in agent.runs
-            if run.definition.budget.unit == "seconds"
-        ]
+        timed = [run for agent in self.agents for run in agent.runs if run.definition.budget.unit == "seconds"]
         if len({run.machine.get("cpu") for run in timed}) > 1:
             reasons.append("The budget is in seconds, and the runs had different hardware.")
         return reasons
@@ -215,9 +199,7 @@ class EnvSummary:
         """The leader, if Welch's test and the probability of improvement both set it above each other."""
         if self.objections or len(self.agents) < 2:
             return None
-        clear = all(
-            each.p_value < SIGNIFICANCE and each.improvement.low > 0.5 for each in self.contrasts
-        )
+        clear = all(each.p_value < SIGNIFICANCE and each.improvement.low > 0.5 for each in self.contrasts)
         return self.leader if clear else None
 
     @property
@@ -225,21 +207,13 @@ class EnvSummary:
         """The verdict, and whatever a reader must know beside it."""
         if self.winner is not None:
             measure = "solves the task at the least cost" if self.until_solved else "scores highest"
-            notes = [
-                f"Winner: {self.leader.label} {measure}, significantly against each other agent."
-            ]
+            notes = [f"Winner: {self.leader.label} {measure}, significantly against each other agent."]
         elif self.objections or len(self.agents) < 2:
             notes = ["No winner is named.", *self.objections]
         else:
-            notes = [
-                f"No winner is named: {self.leader.label} leads, but not significantly against all."
-            ]
-        if self.agents and all(
-            run.episodes_identical for agent in self.agents for run in agent.runs
-        ):
-            notes.append(
-                "Every evaluation episode is identical, so scores say nothing of unseen starts."
-            )
+            notes = [f"No winner is named: {self.leader.label} leads, but not significantly against all."]
+        if self.agents and all(run.episodes_identical for agent in self.agents for run in agent.runs):
+            notes.append("Every evaluation episode is identical, so scores say nothing of unseen starts.")
         return notes
 
 

@@ -26,11 +26,7 @@ def key_of(run: Run | Job) -> Key:
 def slug(label: str) -> str:
     """A safe file name that no other label shares, even where letter case does not count."""
     readable = re.sub(r"[^a-z0-9]+", "-", label.lower()).strip("-")[:60]
-    return (
-        label
-        if readable == label
-        else f"{readable}-{hashlib.sha256(label.encode()).hexdigest()[:6]}".lstrip("-")
-    )
+    return label if readable == label else f"{readable}-{hashlib.sha256(label.encode()).hexdigest()[:6]}".lstrip("-")
 
 
 class Store:
@@ -52,9 +48,7 @@ class Store:
                 "agent.npz",
             )
             taken = [
-                name
-                for name in ours
-                if (self.folder / name).exists() and not _is_empty_folder(self.folder / name)
+                name for name in ours if (self.folder / name).exists() and not _is_empty_folder(self.folder / name)
             ]
             if taken or not self.folder.is_dir():
                 what = f"holds {taken[0]}, from something else" if taken else "is not a folder"
@@ -64,30 +58,18 @@ class Store:
         for key, run in done.items():
             held = f"{self.folder} holds another run: {key[1]} on {key[0]} with seed {key[2]}"
             if key not in planned:
-                raise UsageError(
-                    f"{held}, which this experiment lacks. Include it, or choose another output folder"
-                )
+                raise UsageError(f"{held}, which this experiment lacks. Include it, or choose another output folder")
             if run.definition != planned[key]:
-                raise UsageError(
-                    f"{held}, {_difference(run.definition, planned[key])}. Choose another output folder"
-                )
+                raise UsageError(f"{held}, {_difference(run.definition, planned[key])}. Choose another output folder")
         self._runs.mkdir(parents=True, exist_ok=True)
         self._marker.touch()
         return done
 
     def add(self, run: Run, agent_file: bytes) -> None:
-        path = (
-            self._runs
-            / slug(run.definition.env)
-            / slug(run.definition.agent)
-            / f"seed-{run.seed}.json"
-        )
+        path = self._runs / slug(run.definition.env) / slug(run.definition.agent) / f"seed-{run.seed}.json"
         record = {"format_version": FORMAT_VERSION, "run": dataclasses.asdict(run)}
         # The record comes last: it is what marks the run as done.
-        for target, contents in (
-            (path.with_suffix(".npz"), agent_file),
-            (path, json.dumps(record).encode()),
-        ):
+        for target, contents in ((path.with_suffix(".npz"), agent_file), (path, json.dumps(record).encode())):
             with replacing(target) as file:
                 file.write(contents)
 
@@ -102,29 +84,19 @@ def _read(path: Path) -> Run:
         if record["format_version"] == FORMAT_VERSION:
             return msgspec.convert(record["run"], Run)
     except (ValueError, KeyError, TypeError) as error:
-        raise UsageError(
-            f"{path} is damaged ({error}). Delete it to have that run repeated"
-        ) from None
-    raise UsageError(
-        f"{path} has format version {record['format_version']}: upgrade gym-neuroevo to read it"
-    )
+        raise UsageError(f"{path} is damaged ({error}). Delete it to have that run repeated") from None
+    raise UsageError(f"{path} has format version {record['format_version']}: upgrade gym-neuroevo to read it")
 
 
 def _difference(old: Definition, new: Definition) -> str:
     def flat(definition: Definition) -> dict[str, Any]:
         values = vars(definition) | definition.settings | definition.env_args
-        return values | {
-            "settings": None,
-            "env_args": None,
-            "episodes to score on": definition.episodes,
-        }
+        return values | {"settings": None, "env_args": None, "episodes to score on": definition.episodes}
 
     before, after = flat(old), flat(new)
     changed = [name for name in before | after if before.get(name) != after.get(name)]
     if changed == ["env_behaviour"]:
         return "when the env behaved differently"
     return "with " + "; ".join(
-        f"{name} {before.get(name)}, not {after.get(name)}"
-        for name in changed
-        if name != "env_behaviour"
+        f"{name} {before.get(name)}, not {after.get(name)}" for name in changed if name != "env_behaviour"
     )

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
@@ -44,9 +45,7 @@ def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
 
 
 def _new_worker() -> Any:
-    return loky.ProcessPoolExecutor(
-        1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
 
 
 def _follow(parent: int) -> None:
@@ -70,10 +69,9 @@ def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        futures = {
-            client.submit(run_job, job, pure=False, priority=-rank): job
-            for rank, job in enumerate(jobs)
-        }
+        if not client.nthreads():
+            warnings.warn(f"the scheduler at {address} has no workers yet: waiting for some", stacklevel=2)
+        futures = {client.submit(run_job, job, pure=False, priority=-rank): job for rank, job in enumerate(jobs)}
         for future in distributed.as_completed(futures, loop=client.loop):
             outcome = _outcome(future, futures.pop(future))
             future.release()  # Or Dask would repeat a finished run to replace a lost worker's copy.
@@ -84,8 +82,4 @@ def _outcome(future: Any, job: Job) -> Outcome:
     try:
         return future.result()
     except Exception as error:
-        return Failure(
-            job.definition,
-            job.seed,
-            f"its worker failed: {type(error).__name__}: {error}".splitlines()[0],
-        )
+        return Failure(job.definition, job.seed, f"its worker failed: {type(error).__name__}: {error}".splitlines()[0])

@@ -20,14 +20,7 @@ def as_python(policy: Policy, description: str) -> str:
         end = layer.first_weight + layer.neurons * (layer.sources + layout.bias)
         matrix = policy.network.weights[layer.first_weight : end].reshape(layer.neurons, -1)
         biases = matrix[:, -1] if layout.bias else np.zeros(layer.neurons, np.float32)
-        layers.append(
-            (
-                layer.first_source,
-                layer.first_neuron,
-                _short(matrix[:, : layer.sources]),
-                _short(biases),
-            )
-        )
+        layers.append((layer.first_source, layer.first_neuron, _short(matrix[:, : layer.sources]), _short(biases)))
     constants = {
         "DESCRIPTION": description,
         "OBSERVED": [
@@ -45,13 +38,10 @@ def as_python(policy: Policy, description: str) -> str:
         "ACTION": _outline(interface.action_space),
         "LAYERS": layers,
     }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("neuroevo.networks", "."), keep_trailing_newline=True
-    )
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("neuroevo.networks", "."), keep_trailing_newline=True)
     # Everything goes in as a literal, so no name or key of the user's can become code.
     literals = {
-        name: pprint.pformat(value, width=96, compact=True, sort_dicts=False)
-        for name, value in constants.items()
+        name: pprint.pformat(value, width=96, compact=True, sort_dicts=False) for name, value in constants.items()
     }
     return templates.get_template("exported.py.jinja").render(constants=literals)
 
@@ -68,7 +58,5 @@ def _outline(space: Any) -> Any:
         return "tuple", [_outline(part) for part in space]
     # float32 cannot hold every bound exactly, so other precisions are clipped again.
     is_clipped = isinstance(space, spaces.Box) and space.dtype != np.float32
-    bounds = (
-        [np.nan_to_num(each).tolist() for each in (space.low, space.high)] if is_clipped else None
-    )
+    bounds = [np.nan_to_num(each).tolist() for each in (space.low, space.high)] if is_clipped else None
     return "array", (space.shape, str(space.dtype), bounds)

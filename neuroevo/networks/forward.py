@@ -9,20 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_compiled import (
-    Lanes,
-    Mask,
-    Record,
-    Rows,
-    clamp,
-    fma,
-    inline,
-    like,
-    maximum,
-    minimum,
-    tanh,
-    where,
-)
+from gym_compiled import Lanes, Mask, Record, Rows, clamp, fma, inline, like, maximum, minimum, tanh, where
 from gym_compiled.blocks import local_rows, record_at, rows_at, rows_from
 from neuroevo.networks.interface import BOUNDED, CHOICE, HEAD, Interface
 from neuroevo.networks.layout import Layer, Layout
@@ -139,32 +126,22 @@ def think(plan: Record, weights: Rows, values: Rows, sums: Rows) -> None:
             done += _sum_neurons(layer, plan.bias, weights, values, sums, done, 2)
         if layer.neurons > done:
             _sum_neurons(layer, plan.bias, weights, values, sums, done, 1)
-        for node in range(
-            layer.first_neuron, min(layer.first_neuron + layer.neurons, plan.activated_nodes)
-        ):
-            values[node] = (
-                maximum(sums[node], 0) if rectifies else fma(swing, tanh(gain * sums[node]), rest)
-            )
+        for node in range(layer.first_neuron, min(layer.first_neuron + layer.neurons, plan.activated_nodes)):
+            values[node] = maximum(sums[node], 0) if rectifies else fma(swing, tanh(gain * sums[node]), rest)
 
 
 @inline
-def _sum_neurons(
-    layer: Record, bias: int, weights: Rows, values: Rows, sums: Rows, first: int, count: int
-) -> int:
+def _sum_neurons(layer: Record, bias: int, weights: Rows, values: Rows, sums: Rows, first: int, count: int) -> int:
     """The weighted sums of `count` neurons. Once inlined, `count` is constant and loops unroll."""
     stride = layer.sources + bias
     own = rows_from(weights, layer.first_weight + first * stride)
     totals = local_rows(values, _TILE)
     for neuron in range(count):
-        totals[neuron] = (
-            _weight(own, neuron * stride + layer.sources, values) if bias else like(values[0], 0)
-        )
+        totals[neuron] = _weight(own, neuron * stride + layer.sources, values) if bias else like(values[0], 0)
     for source in range(layer.sources):
         value = values[layer.first_source + source]
         for neuron in range(count):
-            totals[neuron] = fma(
-                _weight(own, neuron * stride + source, values), value, totals[neuron]
-            )
+            totals[neuron] = fma(_weight(own, neuron * stride + source, values), value, totals[neuron])
     for neuron in range(count):
         sums[layer.first_neuron + first + neuron] = totals[neuron]
     return count
@@ -186,9 +163,7 @@ def act(plan: Record, sums: Rows, mirrored: Mask, actions: Rows) -> None:
         else:
             level = tanh(plan.gain * sums[output]) if head.kind == BOUNDED else sums[output]
             # In this order an overflow's NaN becomes `low`, and so stays within the space.
-            actions[index] = minimum(
-                maximum(fma(head.reach, level, head.centre), head.low), head.high
-            )
+            actions[index] = minimum(maximum(fma(head.reach, level, head.centre), head.low), head.high)
         output += head.outputs
     if plan.pivot != _NO_MIRROR:
         signs = rows_from(rows_at(plan.signs, np.float32, 1), plan.inputs)

@@ -20,8 +20,7 @@ MAX_WIDTH = 2**20
 # How a head turns outputs into one number of the action.
 BOUNDED, UNBOUNDED, CHOICE = range(3)
 HEAD = np.dtype(
-    [("kind", np.int32), ("outputs", np.int32)]
-    + [(name, np.float32) for name in ("low", "high", "centre", "reach")]
+    [("kind", np.int32), ("outputs", np.int32)] + [(name, np.float32) for name in ("low", "high", "centre", "reach")]
 )
 
 _WIDEST_BOUNDED = 1e9  # Wider bounds are someone's way of writing "infinite".
@@ -81,31 +80,18 @@ class Interface:
         heads: A HEAD record for each number of a flattened action.
     """
 
-    def __init__(
-        self, observation_space: Space, action_space: Space, mirror: Mirror | None = None
-    ) -> None:
-        self.observation_space, self.action_space, self.mirror = (
-            observation_space,
-            action_space,
-            mirror,
-        )
+    def __init__(self, observation_space: Space, action_space: Space, mirror: Mirror | None = None) -> None:
+        self.observation_space, self.action_space, self.mirror = (observation_space, action_space, mirror)
         self._observed, acted = list(leaves(observation_space)), list(leaves(action_space))
         self.inputs = sum(leaf.width for leaf in self._observed)
         self.outputs = sum(leaf.width for leaf in acted)
         for name, width in (("inputs", self.inputs), ("outputs", self.outputs)):
             if not 1 <= width <= MAX_WIDTH:
-                raise UsageError(
-                    f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}"
-                )
+                raise UsageError(f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}")
         self.heads = np.concatenate([_heads(leaf) for leaf in acted])
         self.decode = _decoder(action_space, 0)
-        if mirror and (len(mirror.observation_signs), len(mirror.action_signs)) != (
-            self.inputs,
-            len(self.heads),
-        ):
-            raise UsageError(
-                "the env's mirror needs one sign for each observed and each acted number"
-            )
+        if mirror and (len(mirror.observation_signs), len(mirror.action_signs)) != (self.inputs, len(self.heads)):
+            raise UsageError("the env's mirror needs one sign for each observed and each acted number")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Interface, (self.observation_space, self.action_space, self.mirror)
@@ -131,10 +117,7 @@ class Interface:
         def outline(space: Space) -> list[Any]:
             return [(leaf.path, leaf.space.shape, leaf.width) for leaf in leaves(space)]
 
-        if (
-            outline(observation_space) != outline(self.observation_space)
-            or action_space != self.action_space
-        ):
+        if outline(observation_space) != outline(self.observation_space) or action_space != self.action_space:
             raise UsageError(
                 f"the agent takes {_brief(self.observation_space)} and gives {self.action_space}, "
                 f"but this env gives {_brief(observation_space)} and takes {action_space}"
@@ -204,10 +187,6 @@ def _decoder(space: Any, first: int) -> Callable[[NDArray[np.float32]], Any]:
             return values.copy()
         values = (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
         # float32 cannot hold every bound exactly.
-        return (
-            np.asarray(values.clip(space.low, space.high))
-            if isinstance(space, spaces.Box)
-            else np.asarray(values)
-        )
+        return np.asarray(values.clip(space.low, space.high)) if isinstance(space, spaces.Box) else np.asarray(values)
 
     return decode

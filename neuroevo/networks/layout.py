@@ -97,10 +97,7 @@ class Layout:
         """The source node and the target node of each weight. The bias is source BIAS."""
         sources, targets = [], []
         for layer in self.layers:
-            row = [
-                *range(layer.first_source, layer.first_source + layer.sources),
-                *[BIAS] * self.bias,
-            ]
+            row = [*range(layer.first_source, layer.first_source + layer.sources), *[BIAS] * self.bias]
             sources.append(np.tile(row, layer.neurons))
             targets.append(np.repeat(np.arange(layer.neurons) + layer.first_neuron, len(row)))
         return np.concatenate(sources), np.concatenate(targets)
@@ -115,9 +112,7 @@ def positions_within(small: Layout, large: Layout) -> NDArray[np.intp]:
 
     def keys(layout: Layout) -> NDArray[np.intp]:
         sources, targets = (
-            np.where(
-                nodes < layout.nodes - layout.outputs, nodes, nodes + large.nodes - layout.nodes
-            )
+            np.where(nodes < layout.nodes - layout.outputs, nodes, nodes + large.nodes - layout.nodes)
             for nodes in layout.connections
         )
         return targets * (large.nodes + 1) + sources % (large.nodes + 1)
@@ -135,9 +130,7 @@ class Network:
     def input_connections(self) -> NDArray[np.intp]:
         """How many connections are on from each input."""
         sources = self.layout.connections[0][self.weights != 0]
-        return np.bincount(sources[sources != BIAS], minlength=self.layout.inputs)[
-            : self.layout.inputs
-        ]
+        return np.bincount(sources[sources != BIAS], minlength=self.layout.inputs)[: self.layout.inputs]
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -16,9 +16,7 @@ from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout, Network, Weights, alone, checked_weights
 from neuroevo.networks.scaling import Scaling
 
-_ADDRESSES = np.dtype(
-    [(name, np.int64) for name in ("plan", "weights", "values", "sums", "actions", "moments")]
-)
+_ADDRESSES = np.dtype([(name, np.int64) for name in ("plan", "weights", "values", "sums", "actions", "moments")])
 
 NOT_FINITE = 2**31
 """What `decide` returns for an observation that holds NaN or infinity."""
@@ -64,9 +62,7 @@ def _decide(plan: Record, weights: int, values: int, sums: int, actions: int, mo
 def decide(address: int, tallied: bool) -> int:
     """Take a `Stepper`'s step. Returns NOT_FINITE, or the action if it is one `Discrete` number."""
     at = record_at(address, _ADDRESSES)
-    if not _decide(
-        record_at(at.plan, PLAN), at.weights, at.values, at.sums, at.actions, at.moments * tallied
-    ):
+    if not _decide(record_at(at.plan, PLAN), at.weights, at.values, at.sums, at.actions, at.moments * tallied):
         return NOT_FINITE
     return int(min(max(rows_at(at.actions, np.float32, 1)[0, 0], -(2**30)), 2**30))
 
@@ -110,19 +106,13 @@ class Policy:
         self.network, self.interface, self.scaling = network, interface, scaling
         layout, space = network.layout, interface.observation_space
         self._memory_size = (layout.nodes - layout.inputs) * layout.remembers
-        self._flat_shape = (
-            (layout.inputs,) if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
-        )
+        self._flat_shape = (layout.inputs,) if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
 
     @functools.cached_property
     def _ready(self) -> tuple[Plan, Weights]:
         """Made on first use, since a run may take a snapshot of its policy in every generation."""
         layout = self.network.layout
-        plan = (
-            _unscaled_plan(layout, self.interface)
-            if self.scaling is None
-            else Plan(layout, self.interface)
-        )
+        plan = _unscaled_plan(layout, self.interface) if self.scaling is None else Plan(layout, self.interface)
         plan.scale_by(self.scaling)
         return plan, checked_weights(alone(self.network))[0]
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gym_compiled.window import Window, load_pygame
 from neuroevo.agents.files import replacing
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.envs import Env
+from neuroevo.evaluation.wrappers import Env
 
 Frame = NDArray[np.uint8]
 
@@ -52,15 +52,10 @@ class Person:
     def __init__(self, action_for_keys: Callable[[int, int], Any]) -> None:
         self._action_for_keys = action_for_keys
 
-    def predict(
-        self, observation: Any, state: None = None, deterministic: bool = True
-    ) -> tuple[Any, None]:
+    def predict(self, observation: Any, state: None = None, deterministic: bool = True) -> tuple[Any, None]:
         pygame = load_pygame()
         held = pygame.key.get_pressed()
-        right, up = (
-            held[pygame.K_RIGHT] - held[pygame.K_LEFT],
-            held[pygame.K_UP] - held[pygame.K_DOWN],
-        )
+        right, up = (held[pygame.K_RIGHT] - held[pygame.K_LEFT], held[pygame.K_UP] - held[pygame.K_DOWN])
         return self._action_for_keys(right, up), None
 
 
@@ -72,17 +67,13 @@ def show(episode: Episode, title: str, *, wait_for_key: bool = False) -> None:
     if not pygame.display.get_init() or (
         pygame.display.get_driver() in _NO_SCREEN and "SDL_VIDEODRIVER" not in os.environ
     ):
-        raise UsageError(
-            "there is no display to open a window on. `neuroevo watch --video FILE.gif` needs none"
-        )
+        raise UsageError("there is no display to open a window on. `neuroevo watch --video FILE.gif` needs none")
     with contextlib.closing(Window()) as window:
         for frame in episode:
             while True:
                 window.show(frame, title, episode.frames_per_second)
                 keys = [event.key for event in pygame.event.get(pygame.KEYDOWN)]
-                if pygame.K_ESCAPE in keys or pygame.QUIT in [
-                    event.type for event in pygame.event.get(pump=False)
-                ]:
+                if pygame.K_ESCAPE in keys or pygame.QUIT in [event.type for event in pygame.event.get(pump=False)]:
                     return
                 wait_for_key = wait_for_key and not keys
                 if not wait_for_key:
@@ -100,9 +91,7 @@ def write_video(episode: Episode, path: Path) -> None:
         if suffix == ".gif":
             _write_gif(frames, episode.frames_per_second, draft)
         else:
-            with imageio.get_writer(
-                draft, fps=episode.frames_per_second, macro_block_size=2
-            ) as writer:
+            with imageio.get_writer(draft, fps=episode.frames_per_second, macro_block_size=2) as writer:
                 for frame in frames:
                     writer.append_data(frame)
         with replacing(path) as file:
@@ -117,6 +106,4 @@ def _write_gif(frames: Iterator[Frame], frames_per_second: int, path: Path) -> N
         Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
         for frame in itertools.islice(frames, 0, None, stride)
     )
-    first.save(
-        path, save_all=True, append_images=rest, duration=1000 * stride / frames_per_second, loop=0
-    )
+    first.save(path, save_all=True, append_images=rest, duration=1000 * stride / frames_per_second, loop=0)

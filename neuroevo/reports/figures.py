@@ -9,17 +9,14 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from neuroevo.experiments.statistics import AgentSummary, EnvSummary, estimate, interquartile_mean
 from neuroevo.reports.tables import number
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-AXIS_NAMES = {
-    "seconds": "training time (s)",
-    "timesteps": "env steps",
-    "evaluations": "evaluations",
-}
+AXIS_NAMES = {"seconds": "training time (s)", "timesteps": "env steps", "evaluations": "evaluations"}
 
 _CURVE_POINTS = 80
 _WIDTH, _HEIGHT, _ROW = 5.2, 3.3, 0.22  # Inches.
@@ -58,22 +55,12 @@ def figures(env: EnvSummary) -> dict[str, Figure]:
 
 def curves(env: EnvSummary, unit: str) -> Figure:
     columns = 2 if max(len(agent.label) for agent in env.agents) <= 26 else 1
-    figure = Figure(
-        (_WIDTH, _HEIGHT + _ROW * np.ceil(len(env.agents) / columns)), layout="constrained"
-    )
+    figure = Figure((_WIDTH, _HEIGHT + _ROW * np.ceil(len(env.agents) / columns)), layout="constrained")
     axes = figure.subplots()
-    lines = [
-        _draw_curve(axes, agent, unit, line)
-        for agent, line in zip(env.agents, line_styles(), strict=False)
-    ]
+    lines = [_draw_curve(axes, agent, unit, line) for agent, line in zip(env.agents, line_styles(), strict=False)]
     axes.set(xlabel=AXIS_NAMES[unit], ylabel="score on unseen episodes")
-    _logarithmic(axes)
-    figure.legend(
-        lines,
-        [_shortened(agent.label) for agent in env.agents],
-        loc="outside lower center",
-        ncols=columns,
-    )
+    make_logarithmic(axes)
+    figure.legend(lines, [_shortened(agent.label) for agent in env.agents], loc="outside lower center", ncols=columns)
     return figure
 
 
@@ -91,9 +78,7 @@ def final_values(env: EnvSummary) -> Figure:
     figure = Figure((_WIDTH, 1.1 + 0.42 * len(env.agents)), layout="constrained")
     axes = figure.subplots()
     for row, (agent, line) in enumerate(zip(env.agents, line_styles(), strict=False)):
-        values, (middle, low, high) = (
-            (agent.costs, agent.cost) if env.until_solved else (agent.scores, agent.score)
-        )
+        values, (middle, low, high) = (agent.costs, agent.cost) if env.until_solved else (agent.scores, agent.score)
         spread = np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
         axes.plot(values, row + spread, "o", markersize=4, alpha=0.75, color=line["color"])
         axes.barh(row, high - low, 0.62, low, color=line["color"], alpha=0.18)
@@ -105,20 +90,16 @@ def final_values(env: EnvSummary) -> Figure:
     if env.until_solved:
         units = {agent.definition.budget.unit for agent in env.agents}
         axes.set_xlabel(f"{' or '.join(sorted(units))} until solved, in each run")
-        _logarithmic(axes)
+        make_logarithmic(axes)
     return figure
 
 
-def _logarithmic(axes: Axes) -> None:
+def make_logarithmic(axes: Axes) -> None:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
-    if high < 30 * low:  # Too narrow to hold two labelled powers of ten.
-        axes.set_xlim(high / 30, high)
-    plain_ticks(axes)
-
-
-def plain_ticks(axes: Axes) -> None:
-    """A logarithmic axis writes its ticks as formulas, which `style` turns off."""
+    if high < 100 * low:  # Too narrow to be sure of two powers of ten.
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    # Left alone, the axis writes its ticks as formulas, which `style` turns off.
     axes.xaxis.set_major_formatter(lambda value, _: number(value))
     axes.xaxis.set_minor_formatter(lambda value, _: "")
 

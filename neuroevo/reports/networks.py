@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from neuroevo.experiments.statistics import AgentSummary
 from neuroevo.networks.layout import BIAS, Network
-from neuroevo.reports.figures import AXIS_NAMES, COLOURS, plain_ticks
+from neuroevo.reports.figures import AXIS_NAMES, COLOURS, make_logarithmic
 
 MAX_DRAWN_NODES = 300
 _POSITIVE, _NEGATIVE = COLOURS[:2]
@@ -23,9 +23,7 @@ def names_or_numbers(names: Sequence[str], count: int, kind: str) -> list[str]:
     return list(names) if len(names) == count else [f"{kind} {index}" for index in range(count)]
 
 
-def live_connections(
-    network: Network,
-) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
+def live_connections(network: Network) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
     """The sources, targets and weights of the connections that can affect an output."""
     layout, (sources, targets) = network.layout, network.layout.connections
     sources = np.where(sources == BIAS, layout.nodes, sources)
@@ -33,9 +31,7 @@ def live_connections(
     matters = np.arange(layout.nodes + 1) >= layout.nodes - layout.outputs
     matters[layout.nodes] = False
     # A logistic neuron gives ½ when nothing feeds it. Any other is silent until something does.
-    speaks = np.arange(layout.nodes + 1) < (
-        layout.nodes if layout.activation == "logistic" else layout.inputs
-    )
+    speaks = np.arange(layout.nodes + 1) < (layout.nodes if layout.activation == "logistic" else layout.inputs)
     speaks[layout.nodes] = True
     for _ in range(layout.nodes - layout.inputs):
         matters[sources[on & matters[targets]]] = True
@@ -44,32 +40,20 @@ def live_connections(
     return sources[live], targets[live], network.weights[live]
 
 
-def draw_network(
-    network: Network, input_names: Sequence[str], output_names: Sequence[str], title: str
-) -> Figure:
+def draw_network(network: Network, input_names: Sequence[str], output_names: Sequence[str], title: str) -> Figure:
     """Inputs on the left and outputs on the right. The bias is drawn as the last input."""
     layout, (sources, targets, weights) = network.layout, live_connections(network)
     first_output, used = layout.nodes - layout.outputs, {*sources.tolist(), *targets.tolist()}
     inputs = [*range(layout.inputs), *[layout.nodes] * layout.bias]
-    columns = [
-        inputs,
-        *_hidden_columns(network, sources, targets, used),
-        list(range(first_output, layout.nodes)),
-    ]
+    columns = [inputs, *_hidden_columns(network, sources, targets, used), list(range(first_output, layout.nodes))]
     tallest = max(map(len, columns))
     place = {
-        node: (
-            x,
-            (row - (len(column) - 1) / 2) * min(3, tallest / len(column))
-            + 0.35 * (x % 2) * (len(columns) > 3),
-        )
+        node: (x, (row - (len(column) - 1) / 2) * min(3, tallest / len(column)) + 0.35 * (x % 2) * (len(columns) > 3))
         for x, column in enumerate(columns)
         for row, node in enumerate(column)
     }
 
-    figure = Figure(
-        (3.6 + 1.5 * min(len(columns), 6), max(3.2, 1.2 + 0.24 * tallest)), layout="constrained"
-    )
+    figure = Figure((3.6 + 1.5 * min(len(columns), 6), max(3.2, 1.2 + 0.24 * tallest)), layout="constrained")
     axes = figure.subplots()
     strength = np.abs(weights) / (np.abs(weights).max() if len(weights) else 1)
     width = 1 / max(1, len(weights) / 150) ** 0.5  # Thinner, where many would blot each other out.
@@ -99,40 +83,26 @@ def draw_network(
                 "shrinkA": 7,
                 "shrinkB": 7,
             }
-            axes.add_patch(
-                FancyArrowPatch((x0, y0), (x1, y1), color=colour, linewidth=thickness, **arc)
-            )
+            axes.add_patch(FancyArrowPatch((x0, y0), (x1, y1), color=colour, linewidth=thickness, **arc))
         else:
             forward.append(([(x0, y0), (x1, y1)], colour, thickness))
     if forward:
         segments, colours, thicknesses = zip(*forward, strict=True)
         axes.add_collection(LineCollection(segments, colors=colours, linewidths=thicknesses))
 
-    labels = dict(
-        zip(inputs, [*names_or_numbers(input_names, layout.inputs, "input"), "bias"], strict=False)
-    )
-    labels |= dict(
-        zip(columns[-1], names_or_numbers(output_names, layout.outputs, "output"), strict=True)
-    )
+    labels = dict(zip(inputs, [*names_or_numbers(input_names, layout.inputs, "input"), "bias"], strict=False))
+    labels |= dict(zip(columns[-1], names_or_numbers(output_names, layout.outputs, "output"), strict=True))
     for node, (x, y) in place.items():
         ink = _INK if node in used else _UNUSED
-        axes.plot(
-            x, y, "o", markersize=10, color="white", markeredgecolor=ink, zorder=3, clip_on=False
-        )
+        axes.plot(x, y, "o", markersize=10, color="white", markeredgecolor=ink, zorder=3, clip_on=False)
         if node in labels:
-            side: dict[str, Any] = (
-                {"xytext": (12, 0), "ha": "left"} if x else {"xytext": (-10, 0), "ha": "right"}
-            )
-            axes.annotate(
-                labels[node], (x, y), textcoords="offset points", va="center", color=ink, **side
-            )
+            side: dict[str, Any] = {"xytext": (12, 0), "ha": "left"} if x else {"xytext": (-10, 0), "ha": "right"}
+            axes.annotate(labels[node], (x, y), textcoords="offset points", va="center", color=ink, **side)
     axes.set(xlim=(-0.05, len(columns) - 0.9), ylim=(tallest / 2 + 0.3, -tallest / 2 - 0.3))
     axes.set_axis_off()
     figure.suptitle(f"{title}: {len(weights):,} live connections")
     key = "Blue adds and orange subtracts; width is weight; grey is unused."
-    figure.supxlabel(
-        key + " Arrows and rings carry the last step's value." * layout.remembers, fontsize=8
-    )
+    figure.supxlabel(key + " Arrows and rings carry the last step's value." * layout.remembers, fontsize=8)
     return figure
 
 
@@ -142,27 +112,19 @@ def _hidden_columns(
     layout = network.layout
     hidden = [node for node in range(layout.inputs, layout.nodes - layout.outputs) if node in used]
     if layout.wiring in ("layered", "recurrent"):
-        depth = {
-            node: sum(node >= layer.first_neuron for layer in layout.layers) for node in hidden
-        }
+        depth = {node: sum(node >= layer.first_neuron for layer in layout.layers) for node in hidden}
     else:
         depth = {}
         for node in hidden:
-            depth[node] = 1 + max(
-                (depth.get(source, 0) for source in sources[targets == node].tolist()), default=0
-            )
-    return [
-        [node for node in hidden if depth[node] == level] for level in sorted(set(depth.values()))
-    ]
+            depth[node] = 1 + max((depth.get(source, 0) for source in sources[targets == node].tolist()), default=0)
+    return [[node for node in hidden if depth[node] == level] for level in sorted(set(depth.values()))]
 
 
 def has_masks(agent: AgentSummary) -> bool:
     """Whether the agent switches connections on and off, and its runs recorded which."""
     first = agent.runs[0]
     return (
-        "flip_probability" in agent.definition.settings
-        and len(first.curve) > 1
-        and bool(first.final.input_connections)
+        "flip_probability" in agent.definition.settings and len(first.curve) > 1 and bool(first.final.input_connections)
     )
 
 
@@ -176,13 +138,11 @@ def draw_input_use(agent: AgentSummary) -> Figure:
     figure = Figure((5.2, 1.5 + 0.22 * len(names)), layout="constrained")
     axes = figure.subplots()
     edges = np.append(spent, spent[-1] * 1.15)
-    mesh = axes.pcolormesh(
-        edges, np.arange(len(names) + 1) - 0.5, connections.T, cmap="Blues", vmin=0, rasterized=True
-    )
+    mesh = axes.pcolormesh(edges, np.arange(len(names) + 1) - 0.5, connections.T, cmap="Blues", vmin=0, rasterized=True)
     axes.set_yticks(range(len(names)), names)
-    axes.set(xscale="log", xlabel=AXIS_NAMES[unit], ylim=(len(names) - 0.5, -0.5))
+    axes.set(xlabel=AXIS_NAMES[unit], ylim=(len(names) - 0.5, -0.5))
     axes.grid(visible=False)
-    plain_ticks(axes)
+    make_logarithmic(axes)
     figure.colorbar(mesh, label=f"connections on, mean of {len(agent.runs)} runs", aspect=40)
     figure.suptitle(f"Inputs used by {agent.label}", wrap=True)
     return figure

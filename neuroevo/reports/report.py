@@ -38,25 +38,18 @@ def write_report(comparison: Comparison, folder: Path) -> None:
             masked = [agent for agent in env.agents if has_masks(agent)][:_MAX_INPUT_FIGURES]
             drawn |= {f"inputs-of-{slug(agent.label)}": draw_input_use(agent) for agent in masked}
             pictures[env.label] = {
-                name: base64.b64encode(
-                    save_figure(figure, folder / "figures" / f"{slug(env.label)}-{name}")
-                ).decode()
+                name: base64.b64encode(save_figure(figure, folder / "figures" / f"{slug(env.label)}-{name}")).decode()
                 for name, figure in drawn.items()
             }
 
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("neuroevo.reports", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+        loader=jinja2.PackageLoader("neuroevo.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = templates.get_template("report.html").render(
         comparison=comparison,
         pictures=pictures,
         experiment_file=experiment_file,
-        machines=[
-            dict(each)
-            for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs)
-        ],
+        machines=[dict(each) for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs)],
         tables=tables,
         number=number,
         statistics=statistics,

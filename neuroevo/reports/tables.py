@@ -13,11 +13,12 @@ class Table(NamedTuple):
 
 
 def number(value: float) -> str:
-    """Three or four significant digits, with large numbers in thousands (k), millions or billions."""
-    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e4, "k")):
-        if 1e12 > abs(value) >= size:
-            return f"{value / (1e3 if suffix == 'k' else size):.4g}{suffix}"
-    return f"{value:.4g}"
+    """Three significant digits, with large numbers in thousands (k), millions or billions."""
+    rounded = float(f"{value:.3g}")
+    for least, size, suffix in ((1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if 1e12 > abs(rounded) >= least:
+            return f"{rounded / size:g}{suffix}"
+    return f"{rounded:g}"
 
 
 def interval(estimate: Estimate) -> str:
@@ -47,13 +48,7 @@ def _scores(env: EnvSummary) -> Table:
                 str(len(agent.runs)),
                 interval(agent.score),
                 *map(
-                    number,
-                    (
-                        agent.scores.min(),
-                        agent.scores.max(),
-                        agent.median("timesteps"),
-                        agent.median("seconds"),
-                    ),
+                    number, (agent.scores.min(), agent.scores.max(), agent.median("timesteps"), agent.median("seconds"))
                 ),
             ]
             for agent in env.agents
@@ -66,12 +61,7 @@ def _solving(env: EnvSummary) -> Table:
         "Success tests (an unsolved run costs its whole budget)",
         ["agent", "solved", "mean cost [95% CI]", "unit"],
         [
-            [
-                agent.label,
-                f"{agent.solved} of {len(agent.runs)}",
-                interval(agent.cost),
-                agent.definition.budget.unit,
-            ]
+            [agent.label, f"{agent.solved} of {len(agent.runs)}", interval(agent.cost), agent.definition.budget.unit]
             for agent in env.agents
             if env.has_success_tests
         ],
@@ -81,21 +71,13 @@ def _solving(env: EnvSummary) -> Table:
 def _reaching(env: EnvSummary, thresholds: list[float]) -> Table:
     def cell(agent: AgentSummary, threshold: float) -> str:
         runs, seconds, timesteps = agent.reaching(threshold)
-        cost = (
-            f"{seconds:.3g} s, {number(timesteps)} steps"
-            if math.isfinite(seconds)
-            else "not reached"
-        )
+        cost = f"{seconds:.3g} s, {number(timesteps)} steps" if math.isfinite(seconds) else "not reached"
         return f"{cost} ({runs}/{len(agent.runs)})"
 
     return Table(
         "Median cost to reach a score (and the runs that did)",
         ["agent", *(f"{threshold:g}" for threshold in thresholds)],
-        [
-            [agent.label, *(cell(agent, each) for each in thresholds)]
-            for agent in env.agents
-            if thresholds
-        ],
+        [[agent.label, *(cell(agent, each) for each in thresholds)] for agent in env.agents if thresholds],
     )
 
 
@@ -104,11 +86,7 @@ def _contrasts(env: EnvSummary) -> Table:
         f"{env.leader.label} against the others",
         ["against", "P(improvement) [95% CI]", "Welch p"],
         [
-            [
-                each.other.label,
-                interval(each.improvement),
-                "n/a" if math.isnan(each.p_value) else f"{each.p_value:.2g}",
-            ]
+            [each.other.label, interval(each.improvement), "n/a" if math.isnan(each.p_value) else f"{each.p_value:.2g}"]
             for each in env.contrasts
         ],
     )

@@ -24,10 +24,7 @@ def show(comparison: Comparison, console: Console) -> None:
         for note in env.notes:
             console.print(note, soft_wrap=True)
         for failure in env.failures:
-            console.print(
-                f"Failed: {failure.definition.agent}, seed {failure.seed}: {failure.error}",
-                soft_wrap=True,
-            )
+            console.print(f"Failed: {failure.definition.agent}, seed {failure.seed}: {failure.error}", soft_wrap=True)
 
 
 def as_text(comparison: Comparison) -> str:
