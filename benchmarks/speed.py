@@ -19,6 +19,7 @@ import numpy as np
 from timing import Work, rate, repeating, stepping, vector_stepping, yardstick
 
 import neuroevo
+from neuroevo.agents.budget import Budget
 from neuroevo.agents.catalogue import agent_class
 from neuroevo.algorithms.search import Champion, Search
 from neuroevo.evaluation.choice import evaluator_for
@@ -48,8 +49,8 @@ def training(name: str, env: Any, seconds: float = 0.25, after: float = 0.5, **s
     agent = agent_class(name)(env, **{"seed": SEED, "threads": 1} | settings).learn(seconds=after, progress_bar=False)
 
     def work() -> float:
-        before = agent.num_timesteps
-        return agent.learn(seconds=seconds, progress_bar=False).num_timesteps - before  # type: ignore[no-any-return]
+        before, total = agent.num_timesteps, Budget("seconds", agent.status.seconds + seconds)
+        return agent.learn_until(total, progress_bar=False).num_timesteps - before  # type: ignore[no-any-return]
 
     return work
 

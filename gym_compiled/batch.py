@@ -163,7 +163,7 @@ def advance(address: int, restart_ended: bool) -> int:
         for row in range(size):
             for lane in range(lanes):
                 action_rows[row, lane] = actions[(first + lane) * size + row, 0]
-        call_step(batch.kernel, batch.states + block * batch.state_bytes, action_rows, outcome)
+        call_step(batch.kernel, batch.states + block * batch.state_bytes, action_rows, outcome, lanes)
         for lane in range(lanes):
             index = first + lane
             if restart_ended and (terminated[index, 0] | truncated[index, 0]):

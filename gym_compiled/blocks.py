@@ -91,13 +91,15 @@ def lane_view(block: np.void, lane: int) -> dict[str, Any]:
 
 
 class BlockType(types.Type):
-    def __init__(self, dtype: np.dtype[np.void]) -> None:
-        self.layout = dtype
-        super().__init__(f"{type(self).__name__}_{zlib.crc32(str(dtype).encode()):x}")
+    """A block, of which operations touch the first `width` lanes."""
+
+    def __init__(self, dtype: np.dtype[np.void], width: int = LANES) -> None:
+        self.layout, self.width = dtype, width
+        super().__init__(f"{type(self).__name__}_{zlib.crc32(str(dtype).encode()):x}x{width}")
 
     @property
     def key(self) -> Any:
-        return self.layout
+        return self.layout, self.width
 
     def field(self, name: str) -> tuple[np.dtype[Any], int]:
         fields: Any = self.layout.fields
@@ -119,9 +121,11 @@ typeof_impl.register(_BlockClass)(lambda block, _: _BlockClassType(BlockType(blo
 
 
 class RowsType(types.Type):
-    def __init__(self, dtype: types.Type, width: int = LANES) -> None:
-        self.dtype, self.width = dtype, width
-        super().__init__(f"rows_{dtype}x{width}")
+    """Rows that lie `stride` numbers apart, of which operations touch the first `width`."""
+
+    def __init__(self, dtype: types.Type, width: int = LANES, stride: int = LANES) -> None:
+        self.dtype, self.width, self.stride = dtype, width, stride
+        super().__init__(f"rows_{dtype}x{width}of{stride}")
 
 
 @register_model(BlockType)
@@ -166,11 +170,11 @@ def _typed(context: Any, builder: Any, pointer: Any, kind: Any) -> Any:
 def _field_type(block: BlockType, name: str) -> types.Type:
     dtype, _ = block.field(name)
     if dtype.names:
-        return type(block)(dtype)
+        return type(block)(dtype, block.width)
     scalar = numba.from_dtype(dtype.base)
     if dtype.ndim == 2:
-        return RowsType(scalar)
-    return scalar if dtype.ndim == 0 or isinstance(block, _OneLaneType) else LanesType(scalar)
+        return RowsType(scalar, block.width)
+    return scalar if dtype.ndim == 0 or isinstance(block, _OneLaneType) else LanesType(scalar, block.width)
 
 
 def _field_pointer(builder: Any, block: BlockType, value: Any, name: str) -> Any:
@@ -208,7 +212,7 @@ def _set_field(context: Any, builder: Any, signature: Any, values: Any, name: st
 
 def _item_type(container: types.Type, index: types.Type) -> types.Type | None:
     if isinstance(container, BlockType) and isinstance(index, types.Integer):
-        return _OneLaneType(container.layout)
+        return _OneLaneType(container.layout, container.width)
     if isinstance(container, RowsType) and isinstance(index, types.Integer):
         return LanesType(container.dtype, container.width)
     if isinstance(container, RowsType) and isinstance(index, types.BaseTuple) and len(index) == 2:
@@ -237,7 +241,7 @@ def _cell_pointer(context: Any, builder: Any, signature: Any, values: Any) -> An
     else:
         parts = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
         row, lane = (context.cast(builder, part, kind, types.intp) for part, kind in parts)
-    cell = builder.add(builder.mul(row, row.type(rows.width)), lane)
+    cell = builder.add(builder.mul(row, row.type(rows.stride)), lane)
     return builder.gep(_typed(context, builder, values[0], rows.dtype), [cell], inbounds=True)
 
 
@@ -284,7 +288,7 @@ def rows_at(_: Any, address: Any, dtype: Any, width: Any) -> Any:
     """The rows at an address, such as `rows_at(address, np.float32, LANES)`."""
     if not isinstance(width, types.IntegerLiteral):
         return None
-    return _view(RowsType(dtype.dtype, width.literal_value), address, dtype, width)
+    return _view(RowsType(dtype.dtype, width.literal_value, width.literal_value), address, dtype, width)
 
 
 @intrinsic

@@ -4,7 +4,9 @@ There is no `fastmath`, which lets a result depend on the CPU and on whether cod
 cache, and no `parallel`, whose OpenMP runtime changes torch's thread count and breaks `fork`.
 """
 
+import contextlib
 import functools
+import glob
 import hashlib
 import logging
 import time
@@ -89,11 +91,16 @@ class _SourceAwareCache(caching.FunctionCache):
     """Numba's cache, which watches one file, made to watch those of all callees too."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Stamped now and not at import, when functions further down the file do not exist yet.
-        self._cache_file._source_stamp = _source_digest(self._py_func)
+        # Worked out now and not at import, when functions further down the file do not exist yet.
+        digest, base = _source_digest(self._py_func)[:16], self._impl.filename_base
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, f"{base}.{digest}", digest)
         cached = super().load_overload(sig, target_context)
         if cached is None:
             log.info("compiling %s.%s", self._py_func.__module__, self._py_func.__name__)
+            for file in Path(self.cache_path).glob(f"{glob.escape(base)}.*.nb[ic]"):
+                if digest not in file.name:
+                    with contextlib.suppress(OSError):
+                        file.unlink()
         return cached
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gym_compiled.blocks import F64, Block, BlockType, Flag, Record, RowsType
 from gym_compiled.jit import callback, inline
+from gym_compiled.lanes import LANES
 
 
 class Outcome(Block):
@@ -23,7 +24,10 @@ class Outcome(Block):
     terminated: Flag
 
 
-ENTRY_POINTS = np.dtype([("reset", np.intp), ("observe", np.intp), ("step", np.intp)])
+FEW_LANES = 8
+"""`step` is compiled a second time for just this many, which is faster when no more are in use."""
+
+ENTRY_POINTS = np.dtype([(name, np.intp) for name in ("reset", "observe", "step", "step_few")])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,7 @@ class Kernel:
     step: Callable[..., None]
 
     def entry_points(self) -> NDArray[np.void]:
-        """The three functions' addresses in this process, compiling them if need be."""
+        """The compiled functions' addresses in this process, compiling them if need be."""
         return _compile(self)
 
 
@@ -61,7 +65,15 @@ def _compile(kernel: Kernel) -> NDArray[np.void]:
     functions = (
         callback(kernel.reset, state, number, number, number, numba.from_dtype(kernel.setup)),
         callback(kernel.observe, state, rows),
-        callback(kernel.step, state, RowsType(types.float64), BlockType(Outcome.dtype)),
+        *(
+            callback(
+                kernel.step,
+                BlockType(kernel.state.dtype, width),
+                RowsType(types.float64, width),
+                BlockType(Outcome.dtype, width),
+            )
+            for width in (LANES, FEW_LANES)
+        ),
     )
     return np.array(tuple(function.address for function in functions), ENTRY_POINTS)
 
@@ -122,5 +134,5 @@ def call_observe(kernel: Record, state: int, observations: Any) -> None:
 
 
 @inline
-def call_step(kernel: Record, state: int, actions: Any, outcome: Outcome) -> None:
-    _call(kernel.step, (state, actions, outcome))
+def call_step(kernel: Record, state: int, actions: Any, outcome: Outcome, lanes_in_use: int) -> None:
+    _call(kernel.step_few if lanes_in_use <= FEW_LANES else kernel.step, (state, actions, outcome))

@@ -147,3 +147,10 @@ def test_help_loads_no_heavy_library(python):
 def test_a_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "sb3_contrib", None)
     assert "the 'sb3' extra" in cli("train CartPole-v1 --agent ppo --seconds 1")[2]
+
+
+def test_following_the_advice_to_set_a_time_limit_works(cli, monkeypatch):
+    monkeypatch.setattr("neuroevo.evaluation.plain.ENDLESS", 300)
+    command = "train CliffWalking-v1 --agent hill --evaluations 2"
+    assert "--env-arg max_episode_steps=N" in cli(command)[2]
+    assert cli(f"{command} --env-arg max_episode_steps=20")[0] == 0

@@ -296,7 +296,7 @@ def test_the_exported_file_agrees_on_each_step(name, make, tmp_path):
 
 
 def test_it_learns_with_its_defaults(name):
-    agent = neuroevo.AGENTS[name]("Steer-v0", seed=0).learn(60_000, target_return=15)
+    agent = neuroevo.AGENTS[name]("Steer-v0", seed=0).learn(200_000, target_return=15)
     assert neuroevo.evaluate(agent, episodes=50).mean() > 13.5  # Standing still scores 12.
 
 

@@ -178,3 +178,21 @@ for name in neuroevo.AGENTS:
     python("-c", script)
     for name in neuroevo.AGENTS:
         assert fingerprint(neuroevo.load(tmp_path / f"{name}.npz")) == fingerprint(train(small(name, "Steer-v0"), 8))
+
+
+def test_saving_leaves_the_env_alone_and_keeps_tuple_arguments(tmp_path):
+    env = gym.make("FrozenLake-v1", reward_schedule=(10, -5, -1), is_slippery=False)
+    agent = train(small("hill", env), 2)
+    env.reset()
+    position = env.step(1)[0]
+    agent.save(tmp_path / "agent.npz")
+    assert env.unwrapped.s == position != 0
+    assert neuroevo.load(tmp_path / "agent.npz").task.env.spec.kwargs["reward_schedule"] == (10, -5, -1)
+
+
+def test_a_kernel_env_that_was_played_by_hand_is_still_rebuilt(tmp_path):
+    env = gym.make("DoublePole-markov-v0")
+    agent = small("hill", env)
+    env.step(np.ones(1, np.float32))
+    train(agent, 1).save(tmp_path / "agent.npz")
+    assert neuroevo.load(tmp_path / "agent.npz").recipe().complete

@@ -27,6 +27,7 @@ class ES(Algorithm):
     """Climbs the gradient that mirrored perturbations of one network reveal.
 
     Attributes:
+        activation: By default relu, or tanh if recurrent: a loop of relu can grow without bound.
         output_biases: Those that the outputs start with, to begin the search from one behaviour.
         pairs: Each is the centre plus and minus one perturbation, on episodes of the pair's own.
         sigma: The perturbations' standard deviation.
@@ -39,7 +40,7 @@ class ES(Algorithm):
 
     hidden: Hidden = (16, 16)
     recurrent: bool = False
-    activation: Literal["tanh", "relu"] = "relu"
+    activation: Literal["tanh", "relu"] | None = None
     output_biases: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] | None = None
     pairs: Count = 32
     sigma: Positive = 0.2
@@ -50,7 +51,12 @@ class ES(Algorithm):
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
     def start(self, search: Search) -> State:
-        layout = search.layout(self.hidden, wiring(self.recurrent), activation=self.activation, copies=2 * self.pairs)
+        layout = search.layout(
+            self.hidden,
+            wiring(self.recurrent),
+            activation=self.activation or ("tanh" if self.recurrent else "relu"),
+            copies=2 * self.pairs,
+        )
         weights, zeros = random_weights(layout, search.rng), np.zeros(layout.size, np.float32)
         if self.output_biases is not None:
             if not search.bias or len(self.output_biases) != layout.outputs:

@@ -31,6 +31,8 @@ class PlainEvaluator:
         # `gym.make`'s own wrappers cost a tenth of a cheap step, and only the time limit has effect.
         self._env = env.unwrapped if is_bare(env) else env
         self._counts_steps = is_bare(env) and self._time_limit is not None
+        space = interface.action_space
+        self._choices = {int(each): each for each in _choices_of(space)} if isinstance(space, spaces.Discrete) else {}
         self._stepper_for: Callable[[Layout], Stepper] = functools.lru_cache(maxsize=32)(
             lambda layout: Stepper(layout, interface)
         )
@@ -57,7 +59,7 @@ class PlainEvaluator:
         return np.array(results, RESULT), np.array(moments).reshape(-1, *stepper.moments.shape)
 
     def _play_episode(self, stepper: Stepper, episodes: Episodes, job: int, tallied: bool) -> tuple[float, int, bool]:
-        interface, seed, address, step_env = (self._interface, episodes.seed(job), stepper.address, self._env.step)
+        interface, seed = self._interface, episodes.seed(job)
         observation, _ = self._env.reset(seed=seed, options=episodes.options(job))
 
         # The commonest spaces skip the general conversions, which would cost as much as a step.
@@ -70,8 +72,8 @@ class PlainEvaluator:
             inputs = inputs.reshape(observation.shape)
         else:
             encode = interface.encode
-        actions, decode = stepper.actions, interface.decode
-        is_discrete = isinstance(interface.action_space, spaces.Discrete)
+        choices = self._choices
+        address, actions, decode, step_env = stepper.address, stepper.actions, interface.decode, self._env.step
 
         limit = episodes.step_limit or (self._time_limit if self._counts_steps else None)
         total = 0.0
@@ -80,7 +82,7 @@ class PlainEvaluator:
             choice = decide(address, tallied)
             if choice == NOT_FINITE:
                 raise not_finite(self._name, "observation", step - 1, seed)
-            observation, reward, terminated, truncated, _ = step_env(choice if is_discrete else decode(actions))
+            observation, reward, terminated, truncated, _ = step_env(choices[choice] if choices else decode(actions))
             total += float(reward)
             if not isfinite(total):
                 raise not_finite(self._name, "reward", step, seed)
@@ -89,6 +91,11 @@ class PlainEvaluator:
         if limit is None and self._time_limit is None:
             raise endless(self._name, seed)
         return total, step, False
+
+
+def _choices_of(space: spaces.Discrete[Any]) -> NDArray[Any]:
+    """As the NumPy integers that `predict` gives, which Gymnasium's envs also check fastest."""
+    return np.arange(space.n, dtype=space.dtype) + space.start
 
 
 class ParallelEvaluator:

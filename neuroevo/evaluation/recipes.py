@@ -13,7 +13,7 @@ from gym_compiled import KernelEnv
 from neuroevo.evaluation.episodes import FIRST_TRAINING_SEED
 from neuroevo.evaluation.wrappers import Env, is_patched, is_standard, layers_of, time_limit
 
-_OPAQUE = object()
+_OPAQUE = ...  # Unlike `object()`, it is still itself after copying.
 _DEEPEST = 6
 _UNIMPORTANT = ("render_mode", "metadata", "spec", "_cached_spec")
 

@@ -88,7 +88,7 @@ def _play(
     sums, lane_weights = rows_from(values, plan.nodes), rows_from(values, 2 * plan.nodes)
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 
-    seats.network = -1
+    seats.network, lanes_in_use = -1, end_job - next_job
     vacant, steps, playing, tallying = ~seats.live, 0, 0, 0
     while True:
         for lane in vacant:
@@ -124,7 +124,7 @@ def _play(
             else:
                 think(plan, lane_weights, values, sums)
             act(plan, sums, mirrored, actions)
-            call_step(task.kernel, state, actions, seats.outcome)
+            call_step(task.kernel, state, actions, seats.outcome, lanes_in_use)
             seats.total += seats.outcome.reward
             seats.steps_left -= 1
             failed = poisoned | (seats.total * 0 != 0)
