@@ -30,6 +30,7 @@ RACE, POLE = "SimpleRace-extended-v0", "DoublePole-damping-v0"
 CLIMBERS = ("hill", "simultaneous", "memetic", "constrained", "inverse")
 SEED = 2000  # No setting was tuned on seeds from 1000 up.
 ROUNDS = 3
+HERE = Path(__file__).parent
 
 Row = tuple[str, str, str]
 """What, the result, and the target."""
@@ -58,7 +59,7 @@ def training(name: str, env: Any, seconds: float = 0.25, after: float = 0.5, **s
 def peer(python: str | None, *arguments: object) -> float:
     if python is None:
         return np.nan
-    command = [python, str(Path(__file__).with_name("peers.py")), *map(str, arguments)]
+    command = [python, str(HERE / "peers.py"), *map(str, arguments)]
     result = subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=subprocess.PIPE, check=True)
     return float(result.stdout.split()[-1])
 
@@ -233,6 +234,25 @@ def start_up(_: str | None) -> Iterator[Row]:
             )
 
 
+def builds(_: str | None) -> Iterator[Row]:
+    script = f"""
+import zlib, neuroevo, timing
+for name, env in (("memetic", "{RACE}"), ("esp", "{POLE}")):
+    agent = neuroevo.AGENTS[name](env, seed={SEED}, threads=1, stop_when_solved=False).learn(100_000_000)
+    y = max(timing.rate(timing.yardstick()) for _ in range(2))
+    print(agent.num_timesteps / agent.status.seconds / y, zlib.crc32(agent.champion.network.weights))
+"""
+    avx2, first = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}, None
+    with tempfile.TemporaryDirectory() as cache:
+        for build, options in (("freshly compiled", {}), ("from the cache", {}), ("built for AVX2", avx2)):
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache} | options
+            words = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=HERE).split()
+            first = first or words[1::2]
+            bits = "same bits" if words[1::2] == first else "DIFFERENT BITS"
+            result = f"{float(words[0]):.0f} Y and {float(words[2]):.0f} Y, {bits}"
+            yield f"`memetic` on the race and `esp` on the pole, {build}", result, "no cliff"
+
+
 def memory(_: str | None) -> Iterator[Row]:
     script = """
 import re, sys, neuroevo
@@ -282,7 +302,8 @@ def growth(_: str | None) -> Iterator[Row]:
 
 
 SECTIONS: dict[str, Callable[[str | None], Iterator[Row]]] = {
-    each.__name__: each for each in (race, pole, algorithms, envs, plain, baselines, cores, start_up, memory, growth)
+    each.__name__: each
+    for each in (race, pole, algorithms, envs, plain, baselines, cores, start_up, builds, memory, growth)
 }
 
 if __name__ == "__main__":

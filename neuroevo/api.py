@@ -17,6 +17,7 @@ from neuroevo.agents.catalogue import (
     MemeticPopulation,
     SharedMask,
     SimultaneousClimber,
+    agent_class,
     load,
 )
 from neuroevo.agents.shipped import pretrained
@@ -54,6 +55,7 @@ __all__ = [
     "SimultaneousClimber",
     "TensorBoard",
     "UsageError",
+    "agent_class",
     "compare",
     "evaluate",
     "load",

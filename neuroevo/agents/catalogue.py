@@ -98,6 +98,7 @@ BASELINES = ("ppo", "a2c", "dqn", "sac", "recurrentppo")
 
 
 def agent_class(name: str) -> type[Learner]:
+    """The class of an evolved agent or a baseline, such as `agent_class("ppo")(env, seed=0)`."""
     if name in AGENTS:
         return AGENTS[name]
     if name not in BASELINES:

@@ -1,5 +1,6 @@
 """The `neuroevo` command. Commands import what they need when run, so that help is instant."""
 
+import io
 import logging
 import signal
 import sys
@@ -39,6 +40,8 @@ class _CompileNotice(logging.Handler):
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that `module:Id` finds a module in this folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop saves, like Ctrl-C.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
     compiler_log = logging.getLogger("gym_compiled.jit")
     compiler_log.setLevel(logging.INFO)
     compiler_log.addHandler(_CompileNotice())
