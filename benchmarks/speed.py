@@ -123,7 +123,7 @@ def algorithms(python: str | None) -> Iterator[Row]:
     for name, count, rival, target in (("neat", 20, "neat_python", "10×"), ("cmaes", 40, "cmaes_library", "")):
         [ours], theirs = best_rates(generations(name, count)), peer(python, rival)
         what = f"A `{name}` generation without evaluation, against {rival.replace('_', '-')}"
-        yield (what, f"{ours / theirs:.1f}× ({1e3 / ours:.2g} ms against {1e3 / theirs:.3g} ms)", target)
+        yield (what, f"{ours / theirs:.1f}× ({1e3 / ours:.2g} ms against {float(f'{1e3 / theirs:.3g}'):,g} ms)", target)
 
 
 def envs(python: str | None) -> Iterator[Row]:

@@ -49,7 +49,9 @@ def _build(settings_class: type[Any], values: Mapping[str, Any], owner: str) -> 
 
 
 def plain(value: Any) -> Any:
-    """NumPy numbers and arrays as Python's own."""
+    """NumPy numbers and arrays as Python's own, and tuples as lists."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toy_envs import fingerprint
 
 import neuroevo
+from neuroevo.agents.files import exclusive
 
 TRAIN = "train SimpleRace-standard-v0 --agent hill --out run"
 
@@ -154,3 +155,8 @@ def test_following_the_advice_to_set_a_time_limit_works(cli, monkeypatch):
     command = "train CliffWalking-v1 --agent hill --evaluations 2"
     assert "--env-arg max_episode_steps=N" in cli(command)[2]
     assert cli(f"{command} --env-arg max_episode_steps=20")[0] == 0
+
+
+def test_a_folder_in_use_is_refused(cli, tmp_path):
+    with exclusive(tmp_path / "run"):
+        assert "another process is writing" in cli(f"{TRAIN} --evaluations 2")[2]

@@ -149,9 +149,10 @@ class Mine(toy_envs.Steer):
     pass
 gym.register("Mine-v0", "__main__:Mine", max_episode_steps=5)
 print(neuroevo.ES("Mine-v0", threads=2).learn(100).status.generation)
-print(len(neuroevo.compare("Mine-v0", ["hill"], seeds=1, timesteps=100).runs))
+wrapped = lambda: gym.Wrapper(gym.make("Mine-v0"))
+print(len(neuroevo.compare(["Mine-v0", wrapped], ["hill"], seeds=1, timesteps=100).runs))
 """)
-    assert python("script.py").stdout.split() == ["1", "1"]
+    assert python("script.py").stdout.split() == ["1", "2"]
 
 
 def test_the_report_from_a_file_with_grids_and_awkward_labels(cli, tmp_path):
@@ -214,3 +215,14 @@ def test_a_bad_file_names_its_fault(cli, tmp_path, text, message):
     (tmp_path / "bad.toml").write_text(text)
     code, _, err = cli("compare bad.toml")
     assert (code, message in err) == (2, True), err
+
+
+def test_envs_that_cannot_be_compared_fairly_are_refused():
+    wrapped = gym.Wrapper(gym.make("Steer-v0"))
+    for env, message in [
+        (wrapped, "Give a function"),
+        (lambda: wrapped, "Give a function"),
+        (lambda: gym.wrappers.NormalizeObservation(gym.make("Steer-v0")), "statistics of its own"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            neuroevo.compare(env, "hill", timesteps=10)

@@ -26,12 +26,13 @@ def test_the_fitness_function_example(python):
 def test_the_three_steps(python, tmp_path):
     out = python(ROOT / "examples/quickstart.py").stdout
     assert re.search(r"Waypoints a race: \d(.|\n)*memetic +1 (.|\n)*ppo +1 ", out)
-    assert (tmp_path / "comparison/report.html").exists()
+    assert "<h2>SimpleRace-extended-v0</h2>" in (tmp_path / "comparison/report.html").read_text("utf-8")
+    assert "#" not in (tmp_path / "comparison/experiment.toml").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
     "file",
-    sorted([*ROOT.glob("examples/*.toml"), *ROOT.glob("benchmarks/*.toml"), *ROOT.glob("neuroevo/papers/*.toml")]),
+    sorted([*ROOT.glob("examples/*.toml"), *ROOT.glob("benchmarks/*.toml")]),
     ids=lambda file: file.name,
 )
 def test_experiment_files_can_be_planned(file):

@@ -89,6 +89,7 @@ class Agent(Learner):
         defaults = {**self.algorithm_class.training_defaults, **({"normalise": False} if is_function else {})}
         self._configure(defaults | settings_module.preset(self.name, task.id) | settings, threads)
         self._configure(self.settings | self._left_to_the_task(task), threads)
+        self._state_class()  # Without one, a saved run could not be loaded.
         mirror = task.declared("mirror", None) if self.training.mirror else None
         observed, acted = task.spaces()
         self.interface = Interface(observed, acted, mirror)
@@ -111,6 +112,12 @@ class Agent(Learner):
         self.algorithm, self.training = settings_module.build(self.settings_classes(), settings, self.name)
         self.settings = settings_module.as_dict(self.algorithm, self.training)
         self._policy: tuple[Progress, Policy] | None = None
+
+    def _state_class(self) -> type[Any]:
+        state_class: Any = get_type_hints(self.algorithm.start).get("return")
+        if not dataclasses.is_dataclass(state_class):
+            raise UsageError(f"{self.name}'s start method needs a return annotation: the dataclass of its state")
+        return state_class  # type: ignore[return-value]
 
     def _left_to_the_task(self, task: Task) -> dict[str, Any]:
         """Values for the settings that were left open, once the task is known to suit the rest."""
@@ -272,8 +279,7 @@ class Agent(Learner):
     def _restore(self, saved: Saved, threads: int | None) -> None:
         self._configure(saved.settings, threads)
         self._progress = restored(saved.progress, Progress)
-        state_class = get_type_hints(self.algorithm.start)["return"]
-        self._progress.state = restored(self._progress.state, state_class)
+        self._progress.state = restored(self._progress.state, self._state_class())
         self._task_may_differ = self._task is not None
 
     def __getstate__(self) -> dict[str, Any]:

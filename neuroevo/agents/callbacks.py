@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,7 +55,7 @@ class ProgressLog:
     """Writes a CSV row of the agent's `status` after each generation.
 
     A resumed run goes on in the same file, after dropping the rows that its checkpoint had not seen.
-    A new run refuses a file that has rows, unless told to `overwrite`.
+    A file whose rows do not lead up to this agent is refused, unless told to `overwrite`.
     """
 
     def __init__(self, path: FilePath, *, overwrite: bool = False) -> None:
@@ -67,8 +66,9 @@ class ProgressLog:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # Line buffering keeps the log from ever being behind a checkpoint.
         with self.path.open("a", newline="", buffering=1) as file:
-            kept = self._length_through(agent.status.generation)
-            if not (self.overwrite or agent.status.generation) and kept < file.tell():
+            kept, last_row = self._length_through(agent.status.generation)
+            is_own = last_row.startswith(b"%d,%d,%d," % agent.status[:3])
+            if not (self.overwrite or is_own) and (last_row or kept < file.tell()):
                 raise _in_the_way(self.path)
             file.truncate(kept)
             self._writer = csv.writer(file, lineterminator="\n")
@@ -80,19 +80,21 @@ class ProgressLog:
             finally:
                 self(agent)  # Ctrl-C may have come between a generation and its row.
 
-    def _length_through(self, generation: int) -> int:
+    def _length_through(self, generation: int) -> tuple[int, bytes]:
+        """The bytes up to that generation's row, and the last row among them."""
         with self.path.open("rb") as file:
-            header = file.readline()
+            header, last_row = file.readline(), b""
             if not header.endswith(b"\n"):
-                return 0
+                return 0, last_row
             if header.rstrip() != ",".join(Status._fields).encode():
                 raise UsageError(f"{self.path} is not a progress log as this wrote it; move it away")
-
-            def is_kept(row: bytes) -> bool:
+            length = len(header)
+            for row in file:
                 first = row.partition(b",")[0]
-                return row.endswith(b"\n") and first.isdigit() and int(first) <= generation
-
-            return len(header) + sum(map(len, itertools.takewhile(is_kept, file)))
+                if not (row.endswith(b"\n") and first.isdigit() and int(first) <= generation):
+                    break
+                length, last_row = length + len(row), row
+            return length, last_row
 
     def __call__(self, agent: Learner) -> None:
         status = agent.status

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import filelock
 import msgspec
 import numpy as np
 from gymnasium import spaces
@@ -68,6 +69,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep a second process, such as a requeued job, out of a folder. A kill releases the lock."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock", blocking=False).acquire()
+    except filelock.Timeout:
+        raise UsageError(f"another process is writing to {folder}. Stop it, or choose another output folder") from None
+    with held:
+        yield
 
 
 def write_saved(path: str | os.PathLike[str], saved: Saved) -> None:

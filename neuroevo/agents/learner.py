@@ -130,8 +130,8 @@ class Learner(ABC):
     ) -> Self:
         """Train for one budget more, finishing the last generation.
 
-        `learn(a)` and then `learn(b)` is the same run as `learn(a + b)`. After Ctrl-C the agent is
-        as it was after its last whole generation.
+        For an evolved agent, `learn(a)` and then `learn(b)` is the same run as `learn(a + b)`.
+        After Ctrl-C the agent is as it was after its last whole generation.
 
         Args:
             seconds: Of training alone: not of compiling, callbacks or success tests.

@@ -42,7 +42,7 @@ def train(
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
     from neuroevo.agents.catalogue import agent_class
-    from neuroevo.agents.files import read_saved
+    from neuroevo.agents.files import exclusive, read_saved
 
     budget = budget_from(timesteps, evaluations, seconds)
     settings, env_args = key_values(set), key_values(env_arg)
@@ -59,13 +59,17 @@ def train(
     else:
         learner = make(env, seed=seed or 0, threads=threads, env_args=env_args, **settings)
         _check_free(out, saved, resume)
+        if resume:
+            print(f"There is no run in {out} to resume: starting a new one.", file=sys.stderr)
 
     log = ProgressLog(out / "progress.csv", overwrite=True)
     callbacks: list[Any] = [log, Checkpoint(file, checkpoint_seconds, overwrite=True)]
     if tensorboard:
         callbacks.append(TensorBoard(out / "tensorboard"))
     try:
-        learner.learn_until(budget, callbacks, target_return=target_return, progress_bar=True)
+        learner.check_can_learn(budget)
+        with exclusive(out):
+            learner.learn_until(budget, callbacks, target_return=target_return, progress_bar=True)
     except KeyboardInterrupt:
         learner.stopped_by = None
         learner.save(file)  # In case it was the last save that Ctrl-C cut short.
@@ -78,6 +82,8 @@ def train(
 
 def _check_free(out: Path, saved: Any, resume: bool) -> None:
     """A run that failed in its first generation, or was killed before it saved one, is no loss."""
+    from neuroevo.agents.catalogue import BASELINES
+
     taken = ["results.csv", "runs/.experiment"]
     if saved is not None and saved.generation:
         taken.append("agent.npz")
@@ -85,7 +91,9 @@ def _check_free(out: Path, saved: Any, resume: bool) -> None:
         taken.append("progress.csv")
     for name in taken:
         if (out / name).exists():
-            raise UsageError(f"{out} already holds another run ({name}). Choose another --out, or go on with --resume")
+            can_resume = saved is not None and saved.agent not in BASELINES
+            advice = "Choose another --out" + ", or go on with --resume" * can_resume
+            raise UsageError(f"{out} already holds another run ({name}). {advice}")
 
 
 def _resumed(

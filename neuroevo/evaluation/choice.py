@@ -1,6 +1,6 @@
 """Which evaluator plays a task. All give the same numbers, so the choice is one of speed."""
 
-import os
+import functools
 from typing import TypeAlias
 
 from neuroevo.evaluation.compiled import CompiledEvaluator
@@ -26,5 +26,9 @@ def evaluator_for(task: Task, interface: Interface, threads: int | None) -> Eval
     return PlainEvaluator(task.env, task.name, interface)
 
 
+@functools.cache
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within this process's affinity and its container's quota."""
+    import joblib  # Slow to import.
+
+    return int(joblib.cpu_count())

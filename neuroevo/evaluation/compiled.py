@@ -64,7 +64,8 @@ class CompiledEvaluator:
     def play(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
-        weights, task, plan = (checked_weights(population), self._task_for(episodes), self._plan_for(population.layout))
+        weights = checked_weights(population)
+        task, plan = self._task_for(episodes), self._plan_for(population.layout)
         plan.scale_by(scaling)
         jobs = len(weights) * episodes.each
         results = np.empty(jobs, RESULT)
@@ -73,11 +74,10 @@ class CompiledEvaluator:
         def play_range(first: int, end: int) -> int:
             return play_jobs(task.address, plan.address, weights, *episodes[:3], first, end, results, moments)
 
-        steps = (
-            play_range(0, jobs)
-            if self._threads == 1 or jobs <= LANES
-            else self._spread(play_range, jobs, episodes.each)
-        )
+        if self._threads == 1 or jobs <= LANES:
+            steps = play_range(0, jobs)
+        else:
+            steps = self._spread(play_range, jobs, episodes.each)
         returns = results["total"]
         if not math.isfinite(np.add.reduce(returns)):
             job = int(np.argmin(np.isfinite(returns)))

@@ -91,7 +91,8 @@ class EnvSource:
             return functools.partial(make, _portable_spec(self.env), self._arguments)
         if isinstance(self._given, gym.Env):
             return None
-        factory = functools.partial(_build, self._given, self._arguments.get("max_episode_steps"))
+        spec = _portable_spec(self.env) if self.id in gym.registry else None
+        factory = functools.partial(_build, self._given, self._arguments.get("max_episode_steps"), spec)
         second = factory()
         if second.unwrapped is self.env.unwrapped:  # As `lambda: env` gives.
             return None
@@ -149,7 +150,10 @@ class EnvSource:
             return False
 
 
-def _build(env: Any, step_limit: int | None) -> Env:
+def _build(env: Any, step_limit: int | None, spec: EnvSpec | None = None) -> Env:
+    announced_ids()
+    if spec is not None:  # A function may call `gym.make` in a worker that never saw the id registered.
+        gym.registry.setdefault(spec.id, spec)
     made = env() if callable(env) and not isinstance(env, gym.Env) else env
     if not isinstance(made, gym.Env):
         raise UsageError(

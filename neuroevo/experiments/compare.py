@@ -2,15 +2,20 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import gymnasium as gym
+
+from neuroevo.agents.files import exclusive
 from neuroevo.agents.learner import wants_progress_bar
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import available_cores
+from neuroevo.evaluation.envs import EnvSource
 from neuroevo.experiments.experiment import Experiment, experiment_from, read_experiment_file
-from neuroevo.experiments.plan import Job, plan
+from neuroevo.experiments.plan import Job, plan, uncopyable
 from neuroevo.experiments.records import Failure, Run
 from neuroevo.experiments.store import Key, Store, key_of
 
@@ -33,7 +38,7 @@ def compare(
     """Train each agent with several seeds under one budget, and score all on the same unseen episodes.
 
     Args:
-        env: An id or a function that makes an env, a list of those, or an experiment's TOML file.
+        env: An id, a function that makes an env, an env that its id rebuilds, a list of those, or a TOML file.
         agents: Names, or dictionaries with the keys of an `[[agent]]` table.
         out: A folder for the runs and the report. Runs that it already holds are not repeated.
         jobs: Worker processes. By default, one for each core.
@@ -47,7 +52,8 @@ def compare(
     workers = _worker_count(jobs, cluster, planned)
     store = None if out is None else Store(Path(out))
     done = {} if store is None else store.open(planned)
-    failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
+    with contextlib.nullcontext() if store is None else exclusive(store.folder):
+        failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
 
     # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
     from neuroevo.experiments.results import Comparison
@@ -74,13 +80,29 @@ def _experiment(env: Any, agents: Any, env_args: Mapping[str, Any] | None, optio
         values = read_experiment_file(Path(env))
         budgets = {"timesteps", "evaluations", "seconds"}
         if budgets & options.keys():
-            values = {key: value for key, value in values.items() if key not in budgets}
+            tables = values.get("agent")
+            for table in [values, *(tables if isinstance(tables, list) else [tables])]:
+                for key in budgets & table.keys() if isinstance(table, dict) else ():
+                    del table[key]
         return experiment_from(values | options)
     if not agents:
         raise UsageError("name the agents to compare, such as hill,memetic,ppo")
     envs = env if isinstance(env, list | tuple) else [env]
-    entries = [each if isinstance(each, Mapping) else {"id": each, "args": dict(env_args or {})} for each in envs]
+    entries = [each if isinstance(each, Mapping) else _env_table(each, env_args) for each in envs]
     return experiment_from({"env": entries, "agent": list(agents), **options})
+
+
+def _env_table(env: Any, arguments: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(env, gym.Env):
+        return {"id": env, "args": dict(arguments or {})}
+    source = EnvSource(env, arguments)
+    recipe = source.recipe()
+    if not recipe.complete:
+        raise uncopyable(source)
+    spec = gym.spec(source.name)
+    defaults = spec.kwargs | {"max_episode_steps": spec.max_episode_steps or -1}
+    changed = {name: value for name, value in recipe.arguments.items() if repr(value) != repr(defaults.get(name))}
+    return {"id": recipe.id, "args": changed}
 
 
 def is_experiment_file(env: object) -> bool:
@@ -110,7 +132,9 @@ def _run(
         return failures
     outcomes = on_processes(waiting, workers) if cluster is None else on_cluster(waiting, cluster)
     display = progress_display(disable=not show)
-    with display, contextlib.closing(outcomes):
+    with display, contextlib.closing(outcomes), warnings.catch_warnings():
+        # joblib takes a worker's import of torch for a leak, and replaces the worker. No run is harmed.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
         bar = display.add_task(f"{len(done)} of {len(planned)} runs", total=len(planned), completed=len(done))
         for outcome in outcomes:
             if isinstance(outcome, Failure):

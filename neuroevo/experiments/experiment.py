@@ -18,7 +18,7 @@ from neuroevo.errors import UsageError, unknown
 
 MAX_RUNS = 100_000
 
-Label = Annotated[str, Meta(min_length=1, max_length=200)]
+Label = Annotated[str, Meta(min_length=1, max_length=10_000)]
 Grid = dict[str, Annotated[list[Any], Meta(min_length=1)]]
 
 
@@ -171,16 +171,19 @@ def as_toml(experiment: Experiment) -> str:
     def given(entry: Any) -> dict[str, Any]:
         return {key: value for key, value in settings.as_dict(entry).items() if value not in (None, {}, [], "")}
 
-    envs = [given(each) | {"id": _name_of(each.id)} for each in experiment.env]
-    return tomli_w.dumps(_without_none(given(experiment) | {"env": envs, "agent": list(map(given, experiment.agent))}))
+    values = given(experiment) | {"env": list(map(given, experiment.env)), "agent": list(map(given, experiment.agent))}
+    written = _without_none(values)
+    warning = "# Some values cannot be written as TOML, so this file does not quite repeat the experiment.\n"
+    return warning * (written != settings.plain(values)) + tomli_w.dumps(written)
 
 
 def _without_none(value: Any) -> Any:
-    """TOML has no null, and leaving a setting out mostly means the same."""
+    """TOML has no null, and no form for objects."""
+    value = settings.plain(value)
     if isinstance(value, dict):
         return {key: _without_none(each) for key, each in value.items() if each is not None}
     if isinstance(value, list | tuple):
         return [_without_none(each) for each in value]
     if isinstance(value, float) and value.is_integer() and abs(value) >= 1000:
         return int(value)
-    return value if isinstance(value, str | int | float) else repr(value)
+    return value if isinstance(value, str | int | float) else _name_of(value)

@@ -42,14 +42,15 @@ def run_job(job: Job) -> Outcome:
     with _one_at_a_time:
         try:
             return _run(job)
-        except Exception as error:  # Whatever one run raises, the others must finish.
+        except (Exception, SystemExit) as error:  # Whatever one run raises, the others must finish.
             where = traceback.extract_tb(error.__traceback__)[-1]
             crash = f"{type(error).__name__}: {error} ({Path(where.filename).name}, line {where.lineno})"
             return Failure(job.definition, job.seed, str(error) if isinstance(error, UsageError) else crash)
 
 
 def _run(job: Job) -> tuple[Run, bytes]:
-    definition, started, compiling_before = job.definition, working_time(), compile_clock.seconds
+    definition = job.definition
+    started, compiling_before = working_time(), compile_clock.seconds
     make: Any = agent_class(job.agent) if isinstance(job.agent, str) else job.agent
     source = EnvSource(job.make_env)
     with threadpool_limits(1), contextlib.closing(source.env):
@@ -59,7 +60,8 @@ def _run(job: Job) -> tuple[Run, bytes]:
         set_up = working_time() - started
         agent.learn_until(definition.budget, recorder, progress_bar=False)
 
-        scoring_started, kept, final = (working_time(), recorder.finish(), recorder.last_within_budget)
+        scoring_started = working_time()
+        kept, final = recorder.finish(), recorder.last_within_budget
         returns = [evaluate(policy, source, definition.episodes, threads=1) for _, policy in kept]
         tests = source.declared("success_tests", ())
         if definition.until_solved:

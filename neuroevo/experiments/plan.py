@@ -15,7 +15,7 @@ from neuroevo.agents.catalogue import AGENTS, agent_class
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.envs import EnvSource
 from neuroevo.evaluation.episodes import FIRST_TRAINING_SEED
-from neuroevo.evaluation.wrappers import Env, time_limit
+from neuroevo.evaluation.wrappers import Env, layers_of, time_limit
 from neuroevo.experiments.experiment import AgentEntry, EnvEntry, Experiment, agents_on
 from neuroevo.experiments.records import Definition
 
@@ -62,15 +62,22 @@ def plan(experiment: Experiment) -> list[Job]:
 
 def _source_of(entry: EnvEntry) -> EnvSource:
     source = EnvSource(entry.id, entry.args)
-    if source.factory is not None:
-        return source
-    recipe = source.recipe()
-    if not recipe.complete:
-        raise UsageError(
-            f"each run needs an env of its own, and this {source.name} cannot be rebuilt from an id. "
-            "Give a function that makes it"
-        )
-    return EnvSource.from_recipe(recipe)
+    if source.factory is None:
+        raise uncopyable(source)
+    for layer in layers_of(source.env):
+        if isinstance(layer, gym.wrappers.NormalizeObservation | gym.wrappers.NormalizeReward):
+            raise UsageError(
+                f"{type(layer).__name__} keeps statistics of its own, so agents would be scored on different envs. "
+                "Leave it out: agents normalise their observations themselves"
+            )
+    return source
+
+
+def uncopyable(source: EnvSource) -> UsageError:
+    return UsageError(
+        f"each run needs an env of its own, and this {source.name} cannot be rebuilt from an id. "
+        "Give a function that makes a new one"
+    )
 
 
 def _is_until_solved(experiment: Experiment, source: EnvSource, agents: list[AgentEntry]) -> bool:
