@@ -26,6 +26,6 @@ class Docking(gym.Env):
 # With an id, saved agents can rebuild the env, and workers can make copies of it.
 gym.register("Docking-v0", Docking, max_episode_steps=30)
 
-agent = neuroevo.CMAES("Docking-v0", seed=0, hidden=4).learn(total_timesteps=400_000)
+agent = neuroevo.CMAES("Docking-v0", seed=0).learn(total_timesteps=300_000)
 print(f"Mean return: {neuroevo.evaluate(agent).mean():.1f}")  # Never moving scores about -15.
 agent.export("docking_policy.py")
