@@ -30,6 +30,7 @@ def contents(folder: Path) -> tuple[Any, ...]:
 def survives(env: str, agent: str, root: Path, rng: random.Random) -> bool:
     def train(name: str, timesteps: float) -> list[str]:
         options = f"--agent {agent} --timesteps {timesteps} --checkpoint-seconds 0.005 --threads 1 --resume"
+        options += " --env-arg max_episode_steps=25"  # So that generations end between kills.
         return [sys.executable, "-m", "neuroevo", "train", env, *options.split(), "--out", str(root / name)]
 
     log = root / "broken/progress.csv"
@@ -38,7 +39,7 @@ def survives(env: str, agent: str, root: Path, rng: random.Random) -> bool:
         with subprocess.Popen(train("broken", 1e15), stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and not (log.exists() and log.stat().st_mtime_ns > before):
                 time.sleep(0.002)
-            time.sleep(rng.uniform(0, 0.5))
+            time.sleep(rng.uniform(0, 0.8))
             process.kill()
     total = round(1.2 * neuroevo.load(root / "broken/agent.npz").num_timesteps)
     for name in ("broken", "whole"):

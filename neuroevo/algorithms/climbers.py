@@ -147,7 +147,7 @@ def rescored(network: Masked, search: Search, *, fresh: bool) -> Masked:
 
 def tuned_contender(parent: Masked, rarely: Mutation, often: Mutation, search: Search, settings: TwoLevel) -> Masked:
     """One mutation of one kind, and then a climb with the other."""
-    steps: float = settings.local_steps
+    steps = float(settings.local_steps)
     if settings.adapt_local_steps:
         change = _ADAPTATION if search.rng.random() < 0.5 else 1 / _ADAPTATION
         # Longer searches win more often whatever they cost, so they need a ceiling.

@@ -24,7 +24,7 @@ def evaluate(
     agent, source = open_agent(file, env, env_arg)
     returns = scoring.evaluate(agent, source, episodes, seed)
     verdicts = scoring.run_success_tests(agent, source)
-    deviation = float(returns.std(ddof=1)) if episodes > 1 else 0.0
+    deviation = float(returns.std(ddof=1)) if returns.max() > returns.min() else 0.0
     if as_json:
         result = {"agent": agent.name, "env": source.name, "episodes": episodes, "seed": seed}
         result |= {"mean": returns.mean(), "std": deviation, "returns": returns.tolist()}
