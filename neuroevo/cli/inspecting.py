@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, open_agent
+from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, env_for, key_values
 
 
 def evaluate(
@@ -21,7 +21,9 @@ def evaluate(
     """Score a saved agent on unseen episodes, and run the env's success tests."""
     from neuroevo.evaluation import scoring
 
-    agent, source = open_agent(file, env, env_arg)
+    arguments = key_values(env_arg)
+    agent = agent_from(file, arguments)
+    source = env_for(agent, env, arguments)
     returns = scoring.evaluate(agent, source, episodes, seed)
     verdicts = scoring.run_success_tests(agent, source)
     deviation = float(returns.std(ddof=1)) if returns.max() > returns.min() else 0.0

@@ -58,17 +58,16 @@ def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
     return load(Path(file, "agent.npz") if Path(file).is_dir() else file)
 
 
-def open_agent(file: str, env: str | None, env_args: list[str] | None, **rendering: Any) -> tuple[Any, Any]:
-    """A saved agent, and the env to run it on: the one given, or else its own with any new arguments."""
+def env_for(agent: Any, env: str | None, arguments: dict[str, Any]) -> Any:
+    """The env to run a saved agent on: the one given, or else its own with any new arguments."""
     from neuroevo.evaluation.envs import EnvSource
 
-    agent = agent_from(file, key_values(env_args))
-    arguments, recipe = key_values(env_args) | rendering, agent.recipe()
+    recipe = agent.recipe()
     if env is None:
-        return agent, EnvSource.from_recipe(recipe, **arguments)
+        return EnvSource.from_recipe(recipe, **arguments)
     # Naming the same env again, as `module:Id` needs, should not drop the arguments it was made with.
     is_same = recipe.id is not None and recipe.id.rpartition(":")[2] == env.rpartition(":")[2]
-    return agent, EnvSource(env, arguments_again(recipe, arguments) if is_same else arguments)
+    return EnvSource(env, arguments_again(recipe, arguments) if is_same else arguments)
 
 
 def arguments_again(recipe: Any, given: dict[str, Any]) -> dict[str, Any]:

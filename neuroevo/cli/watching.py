@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, key_values, open_agent
+from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, env_for, key_values
 from neuroevo.errors import UsageError, whole_number
 
 Seed = Annotated[int, Option(metavar="S", min=0, help="The episode's seed.")]
@@ -26,7 +26,9 @@ def watch(
 
     if video is not None:
         check_new(video)
-    agent, source = open_agent(file, env, env_arg, render_mode="rgb_array")
+    arguments = key_values(env_arg)
+    agent = agent_from(file, arguments)
+    source = env_for(agent, env, arguments | {"render_mode": "rgb_array"})
     agent.interface.check_fits(*source.spaces())
     episode = Episode(source.env, agent, seed, steps)
     if video is None:
@@ -81,11 +83,12 @@ def draw(
     check_new(out)
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise UsageError(f"a picture's name must end in .png, .pdf or .svg, not {out.name!r}")
-    agent = agent_from(file, key_values(env_arg))
+    arguments = key_values(env_arg)
+    agent = agent_from(file, arguments)
     if not hasattr(agent, "champion"):
         raise UsageError(f"only evolved networks can be drawn, and this is {agent.name}")
     whole_number("the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES)
-    source = open_agent(file, env, env_arg)[1] if env or agent.recipe().complete else None
+    source = env_for(agent, env, arguments) if env or agent.recipe().complete else None
     inputs, outputs = (source.declared(f"{kind}_names", ()) if source else () for kind in ("observation", "action"))
     with style():
         figure = draw_network(

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from gym_compiled.env import choices_of
 from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite, total_moments
 from neuroevo.evaluation.rollout import RESULT
 from neuroevo.evaluation.wrappers import Env, is_bare, time_limit, time_limit_set
@@ -31,8 +32,9 @@ class PlainEvaluator:
         # `gym.make`'s own wrappers cost a tenth of a cheap step, and only the time limit has effect.
         self._env = env.unwrapped if is_bare(env) else env
         self._counts_steps = is_bare(env) and self._time_limit is not None
-        space = interface.action_space
-        self._choices = {int(each): each for each in _choices_of(space)} if isinstance(space, spaces.Discrete) else {}
+        # As the NumPy integers that `predict` gives, which Gymnasium's envs also check fastest.
+        space: Any = interface.action_space
+        self._choices = {each: space.dtype.type(each) for each in choices_of(space)}
         self._stepper_for: Callable[[Layout], Stepper] = functools.lru_cache(maxsize=32)(
             lambda layout: Stepper(layout, interface)
         )
@@ -91,11 +93,6 @@ class PlainEvaluator:
         if limit is None and self._time_limit is None:
             raise endless(self._name, seed)
         return total, step, False
-
-
-def _choices_of(space: spaces.Discrete[Any]) -> NDArray[Any]:
-    """As the NumPy integers that `predict` gives, which Gymnasium's envs also check fastest."""
-    return np.arange(space.n, dtype=space.dtype) + space.start
 
 
 class ParallelEvaluator:

@@ -131,7 +131,7 @@ def _as_json(values: dict[str, Any]) -> Any:
 
 
 def _behaviour(env: Env, seed: int) -> str:
-    """A digest of an episode under fixed actions. It changes when the env's code or wrappers do."""
+    """A digest of some steps under fixed actions. It shows only edits to the env that they reach."""
     actions = copy.deepcopy(env.action_space)
     actions.seed(0)
     digest = hashlib.sha256(repr((time_limit(env), env.action_space)).encode())
