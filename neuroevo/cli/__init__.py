@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from neuroevo.cli import comparing, inspecting, training, watching
+from neuroevo.cli import comparing, inspecting, reproducing, training, watching
 from neuroevo.errors import UsageError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(inspecting.evaluate)
 app.command()(comparing.compare)
+app.command()(reproducing.reproduce)
 app.command()(watching.watch)
 app.command()(watching.play)
 app.command()(watching.draw)

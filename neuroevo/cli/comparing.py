@@ -52,9 +52,8 @@ def compare(
     )
 
 
-def run_experiment(env: str | Path, out: Path, **options: Any) -> Any:
-    from rich.console import Console
-
+def run_experiment(env: str | Path, out: Path, quietly: bool = False, **options: Any) -> Any:
+    """Exits if a run fails. `quietly` leaves the tables out unless one does."""
     from neuroevo.experiments import compare as experiments
 
     try:
@@ -64,9 +63,10 @@ def run_experiment(env: str | Path, out: Path, **options: Any) -> Any:
         print(f"Interrupted. Finished runs are kept in {out}: the same command goes on from there.", file=sys.stderr)
         raise Exit(INTERRUPTED) from None
 
-    from neuroevo.reports.terminal import show
+    from neuroevo.reports.terminal import plain_console, show
 
-    show(comparison, Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120))
+    if comparison.failures or not quietly:
+        show(comparison, plain_console())
     print(f"\nReport: {out / 'report.html'}")
     if comparison.failures:
         raise Exit(1)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -146,5 +147,6 @@ def _run(
             description = f"{len(done)} of {len(planned)} runs" + f", {len(failures)} failed" * bool(failures)
             display.update(bar, advance=1, description=description)
             if show and not display.console.is_terminal:
-                display.console.print(description)
+                left = display.tasks[bar].time_remaining
+                display.console.print(description + (f", {timedelta(seconds=left)} left" if left else ""))
     return failures

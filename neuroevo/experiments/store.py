@@ -16,6 +16,17 @@ from neuroevo.experiments.records import Definition, Run
 
 FORMAT_VERSION = 1
 
+_OUR_NAMES = (
+    "runs",
+    "figures",
+    "experiment.toml",
+    "report.html",
+    "results.csv",
+    "curves.csv",
+    "summary.csv",
+    "agent.npz",
+)
+
 Key = tuple[str, str, int]
 
 
@@ -34,21 +45,18 @@ class Store:
         self.folder, self._runs = folder, folder / "runs"
         self._marker = self._runs / ".experiment"
 
+    @property
+    def is_in_use(self) -> bool:
+        """Whether an experiment has been started here."""
+        return self._marker.exists()
+
     def open(self, jobs: list[Job]) -> dict[Key, Run]:
         """The runs that are already done. Refuses a folder that holds anything else."""
-        if not self._marker.exists() and self.folder.exists():
-            ours = (
-                "runs",
-                "figures",
-                "experiment.toml",
-                "report.html",
-                "results.csv",
-                "curves.csv",
-                "summary.csv",
-                "agent.npz",
-            )
+        if not self.is_in_use and self.folder.exists():
             taken = [
-                name for name in ours if (self.folder / name).exists() and not _is_empty_folder(self.folder / name)
+                name
+                for name in _OUR_NAMES
+                if (self.folder / name).exists() and not _is_empty_folder(self.folder / name)
             ]
             if taken or not self.folder.is_dir():
                 what = f"holds {taken[0]}, from something else" if taken else "is not a folder"

@@ -40,6 +40,12 @@ def style() -> AbstractContextManager[None]:
     )
 
 
+def titled_axes(title: str, x_name: str, y_name: str) -> tuple[Figure, Axes]:
+    """With room for a short legend below."""
+    figure = Figure((_WIDTH, _HEIGHT + 2 * _ROW), layout="constrained")
+    return figure, figure.add_subplot(title=title, xlabel=x_name, ylabel=y_name)
+
+
 def line_styles() -> Iterator[dict[str, Any]]:
     for dashes, colour in itertools.cycle(itertools.product(("-", "--", ":", "-."), COLOURS)):
         yield {"color": colour, "linestyle": dashes}

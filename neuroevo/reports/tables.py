@@ -26,6 +26,12 @@ def interval(estimate: Estimate) -> str:
     return value if math.isnan(estimate.low) else f"{value} [{low}, {high}]"
 
 
+def as_markdown(table: Table) -> str:
+    """For our own words and numbers: nothing is escaped."""
+    header, *rows = ("| " + " | ".join(cells) + " |\n" for cells in (table.header, *table.rows))
+    return header + "|---" * len(table.header) + "|\n" + "".join(rows)
+
+
 def tables(env: EnvSummary, thresholds: list[float]) -> list[Table]:
     if not env.agents:
         return []

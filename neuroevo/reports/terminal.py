@@ -1,26 +1,37 @@
-"""A comparison in the terminal."""
+"""Tables in the terminal."""
 
 import io
+import sys
+from typing import IO, Literal
 
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Table
 
 from neuroevo.experiments.results import Comparison
-from neuroevo.reports.tables import tables
+from neuroevo.reports.tables import Table, tables
+
+
+def plain_console(file: IO[str] | None = None) -> Console:
+    """With markup and emoji codes off, since labels are users' text."""
+    width = None if (file or sys.stdout).isatty() else 120
+    return Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+
+
+def show_table(table: Table, console: Console, justify: Literal["left", "right"] = "right") -> None:
+    drawn = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, name in enumerate(table.header):
+        drawn.add_column(name, justify=justify if index else "left", overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*row)
+    console.print(table.title, drawn)
 
 
 def show(comparison: Comparison, console: Console) -> None:
-    """`console` must have markup and emoji codes off, since labels are users' text."""
     for env in comparison.envs:
         console.print(f"\n{env.label}", style="bold")
-        for title, header, rows in tables(env, comparison.experiment.thresholds):
-            table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-            for index, name in enumerate(header):
-                table.add_column(name, justify="right" if index else "left", overflow="fold")
-            for row in rows:
-                table.add_row(*row)
-            console.print(title, table)
+        for table in tables(env, comparison.experiment.thresholds):
+            show_table(table, console)
         for note in env.notes:
             console.print(note, soft_wrap=True)
         for failure in env.failures:
@@ -29,5 +40,5 @@ def show(comparison: Comparison, console: Console) -> None:
 
 def as_text(comparison: Comparison) -> str:
     text = io.StringIO()
-    show(comparison, Console(file=text, width=120, markup=False, emoji=False, highlight=False))
+    show(comparison, plain_console(text))
     return text.getvalue()
