@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _OPTIONS = {"error_model": "numpy"}
 _LIBRARIES = {"numba", "numpy", "llvmlite"}
+_IMPORTED_AT = time.time()
 
 
 def inline(function: Function) -> Function:
@@ -92,7 +93,10 @@ class _SourceAwareCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Worked out now and not at import, when functions further down the file do not exist yet.
-        digest, base = _source_digest(self._py_func)[:16], self._impl.filename_base
+        sources, base = _watched_files(self._py_func), self._impl.filename_base
+        digest = hashlib.sha256(b"\0".join(file.read_bytes() for file in sources)).hexdigest()[:16]
+        if any(_IMPORTED_AT < file.stat().st_mtime <= time.time() for file in sources):
+            self.disable()  # What was imported may not be what the digest stands for.
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, f"{base}.{digest}", digest)
         cached = super().load_overload(sig, target_context)
         if cached is None:
@@ -111,13 +115,10 @@ def _cache_for(function: Callable[..., Any]) -> Any:
         return caching.NullCache()
 
 
-def _source_digest(function: FunctionType) -> str:
+def _watched_files(function: FunctionType) -> list[Path]:
     # Whole folders count, because a constant does not say which file it was imported from.
     folders = {file.parent for file in _source_files(function, set())} | {Path(__file__).parent}
-    digest = hashlib.sha256()
-    for folder in sorted(folders):
-        digest.update(_folder_digest(folder))
-    return digest.hexdigest()
+    return sorted(file for folder in folders for file in folder.glob("*.py") if file.is_file())
 
 
 def _source_files(function: FunctionType, seen: set[FunctionType]) -> Iterator[Path]:
@@ -134,8 +135,3 @@ def _source_files(function: FunctionType, seen: set[FunctionType]) -> Iterator[P
             file = getattr(named, "__file__", None) or ""
             if file.endswith(".py"):
                 yield Path(file)
-
-
-def _folder_digest(folder: Path) -> bytes:
-    sources = (file.read_bytes() for file in sorted(folder.glob("*.py")) if file.is_file())
-    return hashlib.sha256(b"\0".join(sources)).digest()

@@ -1,6 +1,7 @@
 """The public names, which `neuroevo` re-exports."""
 
 from neuroevo.agents.agent import Agent
+from neuroevo.agents.budget import Budget
 from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
 from neuroevo.agents.catalogue import (
     AGENTS,
@@ -37,6 +38,7 @@ __all__ = [
     "NEAT",
     "Agent",
     "Algorithm",
+    "Budget",
     "Champion",
     "Checkpoint",
     "Coevolution",

@@ -24,6 +24,10 @@ Hidden: TypeAlias = (
 """The width of the one hidden layer, 0 for none, or the width of each."""
 
 
+def widths_of(hidden: int | tuple[int, ...]) -> tuple[int, ...]:
+    return hidden if isinstance(hidden, tuple) else (hidden,) * (hidden > 0)
+
+
 def names_of(*classes: type[Any]) -> list[str]:
     return [field.name for each in classes for field in dataclasses.fields(each)]
 

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
@@ -123,3 +124,44 @@ def test_evaluate_takes_a_raw_sb3_model_and_applies_its_vec_normalize():
         sb3.PPO("MlpPolicy", gym.make("DoublePole-markov-v0"), seed=0), "DoublePole-markov-v0"
     )
     assert [(each.starts, each.passed) for each in verdicts] == [(1, False), (625, False)]
+
+
+def weights(agent):
+    return np.concatenate([array.ravel() for array in agent.policy.parameters.weights.values()])
+
+
+def test_annealing_spans_each_call_however_short():
+    agent, rates = quick("ppo", "Steer-v0", anneal=True, learning_rate=1.0), []
+    for rollouts in (1, 1, 20):
+        agent.learn(256 * rollouts, lambda agent: rates.append(agent.model.policy.optimizer.param_groups[0]["lr"]))
+    assert rates == pytest.approx([0.9, 0.9, *np.linspace(0.95, 0, 20)])
+
+
+def test_a_callbacks_random_numbers_do_not_change_the_run():
+    undisturbed = weights(quick("ppo", "Steer-v0", n_epochs=2).learn(768))
+    disturbed = quick("ppo", "Steer-v0", n_epochs=2).learn(768, lambda _: torch.rand(3))
+    assert np.array_equal(weights(disturbed), undisturbed)
+
+
+def test_scoring_from_a_callback_does_not_leak_into_training():
+    env = Recorded(gym.make("Steer-v0"))
+
+    def score(agent):
+        training = env.seeds.copy()
+        neuroevo.evaluate(agent, env, episodes=2)
+        env.seeds = training
+
+    quick("ppo", env).learn(768, score)
+    seeds = env.seeds - {None}  # Automatic resets take none.
+    assert len(seeds) == 3
+    assert min(seeds) >= 2**31
+
+
+def test_a_changed_attribute_reaches_the_vector_env():
+    def run(increase):
+        env = gym.make("DoublePole-markov-v0")
+        agent = quick("ppo", env, n_envs=8, batch_size=256).learn(256)
+        env.unwrapped.pole_increase = increase
+        return weights(agent.learn(256))
+
+    assert not np.array_equal(run(0), run(3))

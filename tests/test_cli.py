@@ -7,12 +7,13 @@ import subprocess
 import sys
 import time
 
+import gymnasium as gym
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy_envs import fingerprint
 
 import neuroevo
-from neuroevo.agents.files import exclusive
+from neuroevo.disk import exclusive
 
 TRAIN = "train SimpleRace-standard-v0 --agent hill --out run"
 
@@ -160,3 +161,12 @@ def test_following_the_advice_to_set_a_time_limit_works(cli, monkeypatch):
 def test_a_folder_in_use_is_refused(cli, tmp_path):
     with exclusive(tmp_path / "run"):
         assert "another process is writing" in cli(f"{TRAIN} --evaluations 2")[2]
+
+
+def test_a_run_on_a_wrapped_env_is_not_resumed_on_the_bare_one(cli, tmp_path):
+    negated = gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: -reward)
+    neuroevo.HillClimber(negated, seed=0).learn(evaluations=2).save(tmp_path / "out/agent.npz")
+    before = (tmp_path / "out/agent.npz").read_bytes()
+    code, _, err = cli("train CartPole-v1 --agent hill --evaluations 5 --out out --resume")
+    assert (code, "an id does not rebuild" in err) == (2, True)
+    assert (tmp_path / "out/agent.npz").read_bytes() == before

@@ -1,19 +1,21 @@
 """Comparisons: fairness, resuming, failures, the cluster and the report."""
 
 import csv
+import re
 import subprocess
 import sys
 import time
 import tomllib
 
 import gymnasium as gym
+import numpy as np
 import pytest
 import toy_envs  # noqa: F401
 from distributed import Client, LocalCluster
 
 import neuroevo
 from neuroevo import UsageError
-from neuroevo.experiments.experiment import experiment_from
+from neuroevo.experiments.experiment import as_toml, experiment_from
 from neuroevo.experiments.job import run_job
 from neuroevo.experiments.plan import plan
 
@@ -190,7 +192,7 @@ evaluations = 30
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert "neuroevo compare experiment.toml --out out --jobs 1" in page
-    assert "http" not in page.replace("base64,", " ").split("<body>")[0]
+    assert not re.search(r'(src|href)="(?!data:)|url\(|@import', page)
     assert table(tmp_path / "out/results.csv")[0]["agent"] == f"'{label} sigma=0.1"
     assert len(tomllib.loads((tmp_path / "out/experiment.toml").read_text("utf-8"))["agent"]) == 3
     assert sorted(path.suffix for path in (tmp_path / "out/figures").iterdir()) == [".pdf"] * 4 + [".png"] * 4
@@ -226,3 +228,10 @@ def test_envs_that_cannot_be_compared_fairly_are_refused():
     ]:
         with pytest.raises(UsageError, match=message):
             neuroevo.compare(env, "hill", timesteps=10)
+
+
+@pytest.mark.parametrize("table", [{"args": {"gain": np.array([2.0])}}, {"grid": {"gain": [(1, 2)]}}])
+def test_env_arguments_keep_their_types(table):
+    experiment = experiment_from({"env": {"id": "Steer-v0"} | table, "agent": "hill", "evaluations": 1})
+    assert isinstance(experiment.env[0].args["gain"], np.ndarray | tuple)
+    assert as_toml(experiment).startswith("# Some values cannot be written")

@@ -103,3 +103,14 @@ def test_mirroring_makes_the_policy_symmetric_on_every_path():
     action = agent.predict(observation)[0]
     assert np.array_equal(agent.predict(observation * mirror.observation_signs)[0], action * mirror.action_signs)
     assert np.array_equal(neuroevo.evaluate(agent, env, 6), neuroevo.evaluate(agent, gym.Wrapper(env), 6))
+
+
+def test_an_edit_after_import_does_not_store_old_code_as_new(python, tmp_path):
+    copy = shutil.copytree(Path(gym_simplerace.__file__).parent, tmp_path / "gym_simplerace")
+    edit = f"""
+import pathlib, gym_simplerace.env
+file = pathlib.Path({str(copy / "motion.py")!r})
+file.write_text(file.read_text("utf-8").replace("MASS = 10.0", "MASS = 100.0"), "utf-8")
+"""
+    assert python("-c", edit + STEP).stdout == "0.4\n"
+    assert python("-c", STEP).stdout == "0.04\n"

@@ -196,3 +196,8 @@ def test_a_kernel_env_that_was_played_by_hand_is_still_rebuilt(tmp_path):
     env.step(np.ones(1, np.float32))
     train(agent, 1).save(tmp_path / "agent.npz")
     assert neuroevo.load(tmp_path / "agent.npz").recipe().complete
+
+
+def test_naming_the_same_env_keeps_its_saved_arguments(tmp_path):
+    small("hill", "toy_envs:Steer-v0", env_args={"gain": 3.0}).save(tmp_path / "agent.npz")
+    assert neuroevo.load(tmp_path / "agent.npz", "toy_envs:Steer-v0").task.env.unwrapped.gain == 3

@@ -9,8 +9,7 @@ from toy_envs import fingerprint, play, small, train
 
 import neuroevo
 from gym_polebalance.env import DoublePoleEnv
-from neuroevo import Checkpoint, ProgressLog, UsageError
-from neuroevo.agents.budget import Budget
+from neuroevo import Budget, Checkpoint, ProgressLog, UsageError
 
 
 def test_a_budget_in_another_unit_or_after_a_lower_total_counts_from_now():
@@ -88,3 +87,62 @@ def test_predict_refuses_a_wrong_or_non_finite_observation():
     for observation, message in [([1, 2, 3], r"it has shape \(3,\)"), (np.array([0, np.nan]), "NaN")]:
         with pytest.raises(UsageError, match=message):
             agent.predict(observation)
+
+
+def test_an_attribute_that_a_callback_changes_reaches_the_kernel():
+    def run(wrap, change):
+        env = gym.make("SimpleRace-standard-v0", opponent="none", max_episode_steps=200)
+
+        def curriculum(agent):
+            if change and agent.status.generation == 2:
+                env.unwrapped.opponent = "sensible"
+
+        return fingerprint(small("es", wrap(env), episodes=4).learn(evaluations=48, callback=curriculum))
+
+    assert run(lambda env: env, True) == run(gym.Wrapper, True) != run(lambda env: env, False)
+
+
+def test_scores_from_another_env_do_not_survive_a_save(tmp_path):
+    longer = gym.make("DoublePole-damping-v0", pole_increase=3)
+    neuroevo.pretrained("DoublePole-damping-v0").save(tmp_path / "base.npz")
+    neuroevo.load(tmp_path / "base.npz", longer).save(tmp_path / "longer.npz")
+    assert neuroevo.load(tmp_path / "base.npz").learn(evaluations=1).stopped_by == "solved"
+    assert neuroevo.load(tmp_path / "longer.npz").learn(evaluations=1).stopped_by == "budget"
+
+
+def test_a_refused_run_leaves_the_log_whole(tmp_path):
+    callbacks = [ProgressLog(tmp_path / "log.csv"), Checkpoint(tmp_path / "agent.npz")]
+    agent = small("hill", "Steer-v0").learn(evaluations=3, callback=callbacks)
+    agent.save(tmp_path / "early.npz")
+    agent.learn(evaluations=20, callback=callbacks)
+    log = (tmp_path / "log.csv").read_bytes()
+    with pytest.raises(UsageError, match=r"agent\.npz holds other training"):
+        neuroevo.load(tmp_path / "early.npz").learn(evaluations=1, callback=callbacks)
+    assert (tmp_path / "log.csv").read_bytes() == log
+
+
+def test_a_log_goes_on_after_a_target_was_confirmed(tmp_path):
+    agent = small("hill", "Steer-v0").learn(evaluations=3, callback=ProgressLog(tmp_path / "log.csv"))
+    assert agent.learn(1000, ProgressLog(tmp_path / "log.csv"), target_return=-100).stopped_by == "target"
+    agent.learn(evaluations=2, callback=ProgressLog(tmp_path / "log.csv"))
+    assert (tmp_path / "log.csv").read_text("utf-8").splitlines()[-1].startswith(f"{agent.status.generation},")
+
+
+def test_a_checkpoint_follows_its_agent_to_another_env_and_no_other_agent(tmp_path):
+    checkpoint = Checkpoint(tmp_path / "agent.npz")
+    small("hill", "CartPole-v1").learn(evaluations=2, callback=checkpoint)
+    with pytest.raises(UsageError, match="holds other training"):
+        small("hill", "Steer-v0").learn(evaluations=5).learn(1, checkpoint)
+    small("hill", "DoublePole-damping-v0").learn(evaluations=2).save(checkpoint.path)
+    neuroevo.load(checkpoint.path, "DoublePole-nonmarkov-v0").learn(1, checkpoint)
+    assert neuroevo.load(checkpoint.path).recipe().id == "DoublePole-nonmarkov-v0"
+
+
+@pytest.mark.parametrize("total", [1000, Budget("steps", 1000), Budget("seconds", -1)])
+def test_a_bad_total_is_named(total):
+    with pytest.raises(UsageError, match=r"[Bb]udget"):
+        small("hill", "Steer-v0").learn_until(total)
+
+
+def test_every_public_name_is_there():
+    assert all(hasattr(neuroevo, name) for name in neuroevo.__all__)

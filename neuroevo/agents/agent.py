@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from gym_compiled.jit import working_time
 from neuroevo import settings as settings_module
-from neuroevo.agents.files import Saved, replacing, restored
+from neuroevo.agents.files import Saved, restored
 from neuroevo.agents.learner import FilePath, Learner, Status
 from neuroevo.agents.training import NOISY_EPISODES, Seeds, Training, TrainingSearch
 from neuroevo.algorithms.search import Algorithm, Champion
+from neuroevo.disk import replacing
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import Task, evaluator_for
 from neuroevo.evaluation.envs import EnvLike, EnvSource, takes_wide_seeds
@@ -101,7 +102,7 @@ class Agent(Learner):
         self._progress = Progress(
             state=state, rng=dict(rng.bit_generator.state), seeds=seeds, moments=moments, scaling=None
         )
-        self._task_may_differ = False
+        self._task_may_differ = self._is_as_loaded = False
 
     @classmethod
     def settings_classes(cls) -> tuple[type[Any], ...]:
@@ -183,7 +184,8 @@ class Agent(Learner):
 
         search.exact = self._is_exact
         self._task_may_differ |= task.survey()
-        if self._task_may_differ:
+        # A file's scores may be from another env than its own, if it was saved before training there.
+        if self._task_may_differ or self._is_as_loaded:
             self._forget_stale_scores()
 
     def _forget_stale_scores(self) -> None:
@@ -198,7 +200,8 @@ class Agent(Learner):
     def _train(self, goes_on: Callable[[], bool]) -> None:
         while True:
             self._progress = self._tested(self._next_generation())
-            self._search.exact, self._task_may_differ = self._is_exact, False
+            self._search.exact = self._is_exact
+            self._task_may_differ = self._is_as_loaded = False
             if not goes_on():
                 return
 
@@ -280,7 +283,7 @@ class Agent(Learner):
         self._configure(saved.settings, threads)
         self._progress = restored(saved.progress, Progress)
         self._progress.state = restored(self._progress.state, self._state_class())
-        self._task_may_differ = self._task is not None
+        self._task_may_differ, self._is_as_loaded = self._task is not None, True
 
     def __getstate__(self) -> dict[str, Any]:
         # The search holds addresses of compiled code and memory, and `learn` makes a new one.

@@ -3,7 +3,7 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from neuroevo.errors import UsageError, whole_number
 
@@ -12,6 +12,8 @@ Unit: TypeAlias = Literal["timesteps", "evaluations", "seconds"]
 
 @dataclass(frozen=True)
 class Budget:
+    """An amount of "timesteps", "evaluations" or "seconds"."""
+
     unit: Unit
     amount: float
 
@@ -19,7 +21,17 @@ class Budget:
         return f"{self.amount:,.10g} {self.unit}" if self.amount < 1e10 else f"{self.amount:,.0f} {self.unit}"
 
 
-def budget_from(timesteps: float | None, evaluations: float | None, seconds: float | None) -> Budget:
+def checked(budget: object) -> Budget:
+    if not (isinstance(budget, Budget) and budget.unit in get_args(Unit)):
+        raise UsageError(
+            f'expected a Budget of timesteps, evaluations or seconds, such as Budget("seconds", 5), not {budget!r}'
+        )
+    return budget_from(**{budget.unit: budget.amount})
+
+
+def budget_from(
+    timesteps: float | None = None, evaluations: float | None = None, seconds: float | None = None
+) -> Budget:
     """The one budget that is given."""
     amounts: dict[Unit, float | None] = {"timesteps": timesteps, "evaluations": evaluations, "seconds": seconds}
     given = [(unit, amount) for unit, amount in amounts.items() if amount is not None]

@@ -2,8 +2,9 @@
 
 import contextlib
 import csv
+import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from neuroevo.agents.files import read_saved
@@ -33,8 +34,7 @@ class Checkpoint:
     def session(self, agent: Learner) -> Iterator[None]:
         if not self.overwrite and Path(self.path).exists():
             saved = read_saved(self.path)
-            is_same = (saved.agent, saved.seed, saved.settings) == (agent.name, agent.seed, agent.settings)
-            if saved.generation > agent.status.generation * is_same:
+            if saved.generation and not agent.may_follow(saved):
                 raise _in_the_way(self.path)
         self._save(agent)  # Fails now, not hours later, if the path cannot be written.
         try:
@@ -67,16 +67,18 @@ class ProgressLog:
         # Line buffering keeps the log from ever being behind a checkpoint.
         with self.path.open("a", newline="", buffering=1) as file:
             kept, last_row = self._length_through(agent.status.generation)
-            is_own = last_row.startswith(b"%d,%d,%d," % agent.status[:3])
-            if not (self.overwrite or is_own) and (last_row or kept < file.tell()):
+            if not (self.overwrite or _shows(last_row, agent.status)) and (last_row or kept < file.tell()):
                 raise _in_the_way(self.path)
-            file.truncate(kept)
+            # Not yet, since another callback may still refuse this agent.
+            self._drop_later_rows: Callable[[], object] = functools.cache(lambda: file.truncate(kept))
             self._writer = csv.writer(file, lineterminator="\n")
             if not kept:
+                self._drop_later_rows()
                 self._writer.writerow(Status._fields)
             self._logged = agent.status.generation
             try:
                 yield
+                self._drop_later_rows()
             finally:
                 self(agent)  # Ctrl-C may have come between a generation and its row.
 
@@ -100,7 +102,15 @@ class ProgressLog:
         status = agent.status
         if status.generation > self._logged:
             self._logged = status.generation
+            self._drop_later_rows()
             self._writer.writerow(status)
+
+
+def _shows(row: bytes, status: Status) -> bool:
+    """Confirming a target return adds timesteps and no row, so the same fitness will do instead."""
+    logged = dict(zip(Status._fields, row.decode(errors="replace").split(","), strict=False))
+    same = {name for name, text in logged.items() if text == str(getattr(status, name))}
+    return {"generation", "evaluations"} <= same and bool(same & {"timesteps", "fitness"})
 
 
 class TensorBoard:

@@ -112,7 +112,7 @@ def load(path: FilePath, env: EnvLike | FitnessFunction | None = None, *, thread
 
     Args:
         env: Needed for training or scoring only if the file cannot rebuild its env: one that had no
-            id, was wrapped or changed, or whose id names a module.
+            id, was wrapped or changed, or whose id names a module. Its own id keeps its saved arguments.
     """
     saved = read_saved(path)
     return agent_class(saved.agent).from_saved(saved, env, threads=threads)

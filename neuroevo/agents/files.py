@@ -1,16 +1,13 @@
 """The saved file: one `.npz` with a JSON header and plain arrays. Nothing in it is ever executed."""
 
-import contextlib
 import dataclasses
 import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
-import filelock
 import msgspec
 import numpy as np
 from gymnasium import spaces
@@ -18,6 +15,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import Mirror
 from neuroevo.agents.budget import Budget
+from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.recipes import Recipe
 from neuroevo.networks.interface import Interface, Space
@@ -53,34 +51,6 @@ class Saved:
         except (KeyError, TypeError, ValueError, AssertionError) as error:
             raise UsageError(f"the file is damaged: its spaces make no sense ({error})") from None
         return Interface(observed, acted, self.mirror)
-
-
-@contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """Write a file all or nothing: even a kill leaves either the old one or the new one."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keep a second process, such as a requeued job, out of a folder. A kill releases the lock."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(folder / ".lock", blocking=False).acquire()
-    except filelock.Timeout:
-        raise UsageError(f"another process is writing to {folder}. Stop it, or choose another output folder") from None
-    with held:
-        yield
 
 
 def write_saved(path: str | os.PathLike[str], saved: Saved) -> None:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from neuroevo.agents.budget import Budget, Unit, budget_from
+from neuroevo.agents.budget import Budget, Unit, budget_from, checked
 from neuroevo.agents.files import Saved, describe_space, read_saved, write_saved
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import Task
@@ -45,7 +45,7 @@ class Learner(ABC):
     stopped_by: Reason | None = None
 
     _task: Task | None = None
-    _recipe: Recipe  # Stands for the task after loading, until that is needed.
+    _recipe: Recipe | None = None  # From the file. It stands for the task until that is needed.
 
     def _begin(
         self,
@@ -64,14 +64,20 @@ class Learner(ABC):
     def task(self) -> Task:
         """What the agent trains on. After loading, the env is made when this is first read."""
         if self._task is None:
-            task = EnvSource.from_recipe(self._recipe)
+            task = EnvSource.from_recipe(self.recipe())
             self.interface.check_fits(*task.spaces())
             self._task = task
         return self._task
 
     def recipe(self) -> Recipe:
         """The env's id and arguments, and whether they fully rebuild it."""
-        return self._recipe if self._task is None else self._task.recipe()
+        return self._recipe if self._task is None and self._recipe else self.task.recipe()
+
+    def may_follow(self, saved: Saved) -> bool:
+        """Whether a file could hold this run, now or earlier."""
+        is_alike = (saved.agent, saved.seed, saved.settings) == (self.name, self.seed, self.settings)
+        is_on_its_env = any(saved.env.names(each.id) for each in (self.recipe(), self._recipe) if each)
+        return is_alike and is_on_its_env and saved.generation <= self.status.generation
 
     @classmethod
     @abstractmethod
@@ -155,7 +161,8 @@ class Learner(ABC):
         target_return: float | None = None,
         progress_bar: bool | None = None,
     ) -> Self:
-        """Like `learn`, for a budget that counts from the start of the run."""
+        """Like `learn`, for a budget that counts from the start of the run: `Budget("timesteps", 1e6)`."""
+        total = checked(total)
         if target_return is not None and not math.isfinite(target_return):
             raise UsageError(f"target_return must be a finite number, not {target_return}")
         self.check_can_learn(total)
@@ -172,10 +179,13 @@ class Learner(ABC):
                 answer = each(self)
                 if answer is False or answer is np.False_:
                     reason = reason or "callback"
+            if callbacks and env_has_changed():
+                self._prepare()
             self.stopped_by = reason
             return reason is None
 
         self._prepare()
+        env_has_changed = self.task.watch() if isinstance(self.task, EnvSource) else lambda: False
         # A total that was passed long ago must not become the base of the next `learn`.
         reached = self.goal.amount if self.goal and self.goal.unit == total.unit else math.inf
         self.goal = Budget(total.unit, max(total.amount, min(reached, self.spent(total.unit))))
@@ -239,7 +249,7 @@ class Learner(ABC):
         agent.seed, agent.goal, agent._recipe = saved.seed, saved.goal, saved.env
         agent.interface = saved.interface()
         if env is not None:
-            agent._task = task_from(env)
+            agent._task = EnvSource.named_for(saved.env, env, {}) if isinstance(env, str) else task_from(env)
             agent.interface.check_fits(*agent._task.spaces())
             agent._task.survey()
         agent._restore(saved, threads)

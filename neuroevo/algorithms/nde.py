@@ -48,7 +48,7 @@ class NDE(Algorithm):
         mutation_probability: Its mp: the chance that a child has one connection switched.
         species_probability: Its sm: the chance, per species and generation, of a new species.
         fresh_start: Beyond the paper: the chance that a new species is random, with the fewest
-            hidden neurons that no living one has.
+            hidden neurons, from 1 up, that no living one has.
         differential_weight, crossover_rate: DE/rand/1/bin's F and CR.
         overshoot: How far beyond either parent a child's weights may lie, in parent distances.
         weight_range: New weights are uniform within this of zero.

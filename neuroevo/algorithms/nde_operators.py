@@ -58,10 +58,9 @@ def breed(
 ) -> tuple[Weights, NDArray[np.bool_]]:
     """Each species' next generation: its best, then children of parents from tournaments of two.
 
-    A child takes each connection's presence from either parent, and may have one switched, with a new
-    weight. Its other
-    weights lie on the line through its parents': mixing weights one by one breaks networks whose
-    weights work only together.
+    A child takes each connection's presence from either parent, and may have one switched, with a
+    new weight. Its other weights lie on the line through its parents': mixing weights one by one
+    breaks networks whose weights work only together.
     """
     dice, new_weights, new_masks = dice_from(seed), np.empty_like(weights), np.empty_like(masks)
     species_count, count, size = weights.shape

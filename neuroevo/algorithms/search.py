@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
 from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Population, Weights, Wiring, alone
+from neuroevo.settings import widths_of
 
 Fitness: TypeAlias = NDArray[np.float64]
 
@@ -97,7 +98,7 @@ class Search(ABC):
 
         A recurrent network without hidden neurons keeps its memory in its outputs.
         """
-        widths = hidden if isinstance(hidden, tuple) else (hidden,) * (hidden > 0)
+        widths = widths_of(hidden)
         layout = _shared_layout(
             inputs=self.inputs,
             hidden=widths,

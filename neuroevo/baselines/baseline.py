@@ -34,6 +34,7 @@ MIN_GENERATION_STEPS = 256
 """A baseline's generation is the fewest whole rollouts, with their updates, that take this many."""
 
 _EPISODES_TO_TRUST = 20
+_MOST_ANNEALED_BY_OWN_ROLLOUT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,23 @@ class Snapshot:
     timesteps: int = 0
     seconds: float = 0.0
     fitness: float = math.nan
+
+
+@dataclass
+class _Annealing:
+    """The share of one `learn` that is done. SB3's own counts from the run's start and to the end of
+    the rollout, so that short or later calls would learn little or nothing.
+    """
+
+    goal: Budget | None
+    start: float
+    done: float = 0.0
+    _gathered: float = 0.0
+
+    def advance(self, spent: float) -> None:
+        assert self.goal is not None
+        before, self._gathered = self._gathered, min(1.0, (spent - self.start) / (self.goal.amount - self.start))
+        self.done = min(self._gathered, before + _MOST_ANNEALED_BY_OWN_ROLLOUT)
 
 
 class Baseline(Learner):
@@ -81,8 +99,9 @@ class Baseline(Learner):
                 f"and {source.name} has {self.interface.action_space}"
             )
         self._source = source
-        self._own_random_states: Any = None
-        with self._own_globals():
+        self._idle_generators: Any = None
+        self._annealing, self._episodes_are_stale = _Annealing(None, 0.0), False
+        with self._generators_swapped(), torch_threads(self.threads):
             self.model = self._make_model()
         self._snapshot = Snapshot(self._parameters())
 
@@ -102,7 +121,7 @@ class Baseline(Learner):
         if "n_steps" in keywords:
             keywords["n_steps"] *= settings.n_envs // count
         if settings.anneal:
-            keywords["learning_rate"] = lambda remaining: settings.learning_rate * remaining
+            keywords["learning_rate"] = lambda _: settings.learning_rate * (1 - self._annealing.done)
         entropy = self._episode_entropy()
         seeds, used = Seeds.drawn(entropy, takes_wide_seeds(source.env)), itertools.count()
         self._lanes = TrainingVecEnv(make_lanes(source, count), source.name, self.interface, lambda: seeds[next(used)])
@@ -122,16 +141,18 @@ class Baseline(Learner):
         return model
 
     @contextlib.contextmanager
-    def _own_globals(self) -> Iterator[None]:
-        """SB3 draws from, and reseeds, the global generators. Lend it a set of its own."""
-        callers = _random_states()
+    def _generators_swapped(self) -> Iterator[None]:
+        """SB3 draws from, and reseeds, the global generators. It and the caller each keep a set."""
+
+        def swap() -> None:
+            waiting, self._idle_generators = self._idle_generators, _random_states()
+            _set_random_states(waiting or self._idle_generators)
+
+        swap()
         try:
-            _set_random_states(self._own_random_states or callers)
-            with torch_threads(self.threads):
-                yield
+            yield
         finally:
-            self._own_random_states = _random_states()
-            _set_random_states(callers)
+            swap()
 
     def _parameters(self) -> Parameters:
         weights = {name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()}
@@ -162,11 +183,29 @@ class Baseline(Learner):
             raise UsageError(f"{self.name} makes no evaluations: give its budget in timesteps or seconds")
 
     def _prepare(self) -> None:
-        self._source.survey()
+        # The survey itself resets an env that is the one and only lane.
+        self._episodes_are_stale |= self._source.survey() or not can_copy(self._source)
+
+    def _restart_episodes(self) -> None:
+        """As SB3's `_setup_learn` does."""
+        model, self._episodes_are_stale = self.model, False
+        model._last_obs, model._last_episode_starts = model.env.reset(), np.ones(model.n_envs, np.bool_)
+        model._last_original_obs = model.env.get_original_obs()
+
+    def _ask(self, goes_on: Callable[[], bool]) -> bool:
+        """Callbacks may draw random numbers, and play the very env that is being trained on."""
+        env = self._source.env.unwrapped
+        generator = env.np_random  # A seeded reset replaces it.
+        with self._generators_swapped():
+            answer = goes_on()
+        self._episodes_are_stale |= env.np_random is not generator and not can_copy(self._source)
+        return answer
 
     def _train(self, goes_on: Callable[[], bool]) -> None:
         model, goal, started = self.model, self.goal, working_time()
         assert goal is not None
+        if self._annealing.goal != goal:
+            self._annealing = _Annealing(goal, self.spent(goal.unit))
 
         def seconds() -> float:
             return self._snapshot.seconds + working_time() - started
@@ -174,6 +213,7 @@ class Baseline(Learner):
         def update_schedules(timesteps: int, _: int) -> None:
             spent = seconds() if goal.unit == "seconds" else timesteps
             model._current_progress_remaining = max(0.0, 1 - spent / goal.amount)
+            self._annealing.advance(spent)
 
         def between_rollouts() -> None:
             nonlocal started
@@ -183,15 +223,17 @@ class Baseline(Learner):
                 self._snapshot = Snapshot(
                     self._parameters(), self._snapshot.generation + 1, model.num_timesteps, spent, fitness
                 )
-                if not goes_on():
+                if not self._ask(goes_on):
                     raise _Finished
                 started = working_time()
+                if self._episodes_are_stale:
+                    self._restart_episodes()
 
         # SB3 reckons progress in steps only, and the budget may be in seconds.
         model._update_current_progress_remaining = update_schedules
-        if not can_copy(self._source):
-            model._last_obs = None  # Others may have stepped the one env since the last call.
-        with self._own_globals(), contextlib.suppress(_Finished):
+        with self._generators_swapped(), torch_threads(self.threads), contextlib.suppress(_Finished):
+            if self._episodes_are_stale or model._last_obs is None:
+                self._restart_episodes()
             model.learn(2**60, _BetweenRollouts(between_rollouts), log_interval=None, reset_num_timesteps=False)
 
     def _has_reached(self, target_return: float) -> bool:

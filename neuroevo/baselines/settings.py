@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import torch
 from msgspec import Meta
 
-from neuroevo.settings import Count, Hidden, NonNegative, Positive, Probability, as_dict
+from neuroevo.settings import Count, Hidden, NonNegative, Positive, Probability, as_dict, widths_of
 
 Steps = Annotated[int, Meta(ge=0, le=10**8)]
 AtLeastTwo = Annotated[int, Meta(ge=2, le=10**6)]
@@ -19,7 +19,7 @@ class Common:
         `n_steps` is then multiplied to keep the rollout's size.
     hidden, activation: SB3's `net_arch` and `activation_fn`.
     normalise, normalise_reward: `VecNormalize`'s `norm_obs` and `norm_reward`.
-    anneal: Lower the learning rate linearly to zero over the budget.
+    anneal: Lower the learning rate linearly to zero over each `learn`.
     """
 
     NOT_KEYWORDS: ClassVar = ("n_envs", "hidden", "activation", "normalise", "normalise_reward", "anneal")
@@ -40,23 +40,20 @@ class Common:
 
     def policy_keywords(self) -> dict[str, Any]:
         return {
-            "net_arch": list(self.hidden) if isinstance(self.hidden, tuple) else [self.hidden] * (self.hidden > 0),
+            "net_arch": list(widths_of(self.hidden)),
             "activation_fn": {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[self.activation],
             **{name: getattr(self, name) for name in self.POLICY_KEYWORDS},
         }
 
 
 @dataclass(frozen=True, kw_only=True)
-class A2C(Common):
+class OnPolicy(Common):
     """Eight envs and normalised rewards, as RL Zoo mostly has it."""
 
     POLICY_KEYWORDS: ClassVar[tuple[str, ...]] = ("log_std_init",)
 
     n_envs: Annotated[int, Meta(ge=1, le=4096)] = 8
     normalise_reward: bool = True
-    learning_rate: Positive = 7e-4
-    n_steps: AtLeastTwo = 5
-    gae_lambda: Probability = 1.0
     ent_coef: NonNegative = 0.0
     vf_coef: NonNegative = 0.5
     max_grad_norm: Positive = 0.5
@@ -64,10 +61,16 @@ class A2C(Common):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPO(A2C):
+class A2C(OnPolicy):
+    learning_rate: Positive = 7e-4
+    n_steps: AtLeastTwo = 5
+    gae_lambda: Probability = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPO(OnPolicy):
     """SB3's rollout of 2,048 steps, gathered from eight envs because that is faster."""
 
-    learning_rate: Positive = 3e-4
     n_steps: AtLeastTwo = 256
     gae_lambda: Probability = 0.95
     batch_size: AtLeastTwo = 64
@@ -86,23 +89,26 @@ class RecurrentPPO(PPO):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SAC(Common):
-    hidden: Hidden = (256, 256)
+class OffPolicy(Common):
     activation: Literal["tanh", "relu"] = "relu"
     buffer_size: Annotated[int, Meta(ge=1, le=10**8)] = 1_000_000
     learning_starts: Steps = 100
+    gradient_steps: Annotated[int, Meta(ge=-1, le=10**6)] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class SAC(OffPolicy):
+    hidden: Hidden = (256, 256)
     batch_size: Count = 256
     tau: Probability = 0.005
     train_freq: Count = 1
-    gradient_steps: Annotated[int, Meta(ge=-1, le=10**6)] = 1
     target_update_interval: Count = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQN(SAC):
+class DQN(OffPolicy):
     """`exploration_fraction` is a share of the budget, in whatever unit that is."""
 
-    hidden: Hidden = (64, 64)
     learning_rate: Positive = 1e-4
     batch_size: Count = 32
     tau: Probability = 1.0

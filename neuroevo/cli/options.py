@@ -65,14 +65,4 @@ def env_for(agent: Any, env: str | None, arguments: dict[str, Any]) -> Any:
     recipe = agent.recipe()
     if env is None:
         return EnvSource.from_recipe(recipe, **arguments)
-    # Naming the same env again, as `module:Id` needs, should not drop the arguments it was made with.
-    is_same = recipe.id is not None and recipe.id.rpartition(":")[2] == env.rpartition(":")[2]
-    return EnvSource(env, arguments_again(recipe, arguments) if is_same else arguments)
-
-
-def arguments_again(recipe: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """A saved env's arguments, with those given now. Any that could not be saved must be among them."""
-    for name in recipe.unsaved:
-        if name not in given:
-            raise UsageError(f"the env's argument {name} could not be saved: give it again, with --env-arg")
-    return {**recipe.arguments, **given}
+    return EnvSource.named_for(recipe, env, arguments)

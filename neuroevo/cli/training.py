@@ -12,7 +12,6 @@ from neuroevo.cli.options import (
     Evaluations,
     Seconds,
     Timesteps,
-    arguments_again,
     default_folder,
     key_values,
 )
@@ -42,7 +41,8 @@ def train(
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
     from neuroevo.agents.catalogue import agent_class
-    from neuroevo.agents.files import exclusive, read_saved
+    from neuroevo.agents.files import read_saved
+    from neuroevo.disk import exclusive
 
     budget = budget_from(timesteps, evaluations, seconds)
     settings, env_args = key_values(set), key_values(env_arg)
@@ -53,7 +53,8 @@ def train(
     make: Any = agent_class(agent)
     out = out or default_folder(env, agent, seed or 0)
     file = out / "agent.npz"
-    saved = read_saved(file) if file.exists() else None
+    read_at = _last_written(file)
+    saved = None if read_at is None else read_saved(file)
     if resume and saved is not None and saved.generation:
         learner = _resumed(saved, file, env, agent, seed, settings, env_args, threads)
     else:
@@ -66,18 +67,24 @@ def train(
     callbacks: list[Any] = [log, Checkpoint(file, checkpoint_seconds, overwrite=True)]
     if tensorboard:
         callbacks.append(TensorBoard(out / "tensorboard"))
-    try:
-        learner.check_can_learn(budget)
-        with exclusive(out):
+    learner.check_can_learn(budget)
+    with exclusive(out):
+        if _last_written(file) != read_at:
+            raise UsageError(f"another process has just written to {out}. Run this again")
+        try:
             learner.learn_until(budget, callbacks, target_return=target_return, progress_bar=True)
-    except KeyboardInterrupt:
-        learner.stopped_by = None
-        learner.save(file)  # In case it was the last save that Ctrl-C cut short.
+        except KeyboardInterrupt:
+            learner.stopped_by = None
+            learner.save(file)  # In case it was the last save that Ctrl-C cut short.
     _summarise(learner, file)
     if learner.stopped_by is None:
         if hasattr(learner, "champion"):
             print("Add --resume to the same command to go on.", file=sys.stderr)
         raise Exit(INTERRUPTED)
+
+
+def _last_written(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None
 
 
 def _check_free(out: Path, saved: Any, resume: bool) -> None:
@@ -119,13 +126,15 @@ def _resumed(
 
     check("agent", saved.agent, name)
     check("seed", saved.seed, saved.seed if seed is None else seed)
-    check("env", (saved.env.id or env).rpartition(":")[2], env.rpartition(":")[2])
+    if saved.env.was_altered:
+        raise UsageError(f"{file} was trained on an env that an id does not rebuild. Resume it in Python, with env=")
+    check("env", saved.env.id, saved.env.id if saved.env.names(env) else env)
     for key, value in env_args.items():
         if key not in ("render_mode", *saved.env.unsaved):
             check(key, saved.env.arguments.get(key), value)
 
     make: Any = agent_class(name)
-    source = EnvSource(env, arguments_again(saved.env, env_args))
+    source = EnvSource.named_for(saved.env, env, env_args)
     learner = make.from_saved(saved, None if saved.env.complete else source, threads=threads)
     asked = make(source, seed=0, **learner.settings | settings).settings if settings else {}
     for key in settings:

@@ -48,7 +48,8 @@ def play(
     seed: Seed = 1,
 ) -> None:
     """Play an env yourself, with the arrow keys. Any key starts, and Escape ends."""
-    from neuroevo.evaluation.envs import EnvSource, time_limit
+    from neuroevo.evaluation.envs import EnvSource
+    from neuroevo.evaluation.wrappers import time_limit
     from neuroevo.reports.episodes import Episode, Person, show
 
     is_controller = against is not None and (

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled import LANES, KernelEnv
-from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite, total_moments
+from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite
 from neuroevo.evaluation.rollout import RESULT, TASK, play_jobs
 from neuroevo.networks.forward import Plan
 from neuroevo.networks.interface import Interface
@@ -84,13 +84,7 @@ class CompiledEvaluator:
             raise not_finite(self._name, "observation or reward", results["length"][job], episodes.seed(job))
         if self._time_limit is None and episodes.step_limit is None and not results["terminated"].all():
             raise endless(self._name, episodes.seed(int(np.argmin(results["terminated"]))))
-        return Results(
-            returns.reshape(-1, episodes.each),
-            results["length"].reshape(-1, episodes.each),
-            results["terminated"].reshape(-1, episodes.each),
-            steps,
-            total_moments(moments.reshape(len(moments), 2, -1), results["length"]) if tallied else None,
-        )
+        return Results.of(results, episodes.each, steps, moments.reshape(len(moments), 2, -1) if tallied else None)
 
     def _spread(self, play_range: Callable[[int, int], int], jobs: int, each: int) -> int:
         """Share the jobs among as many threads as the last call's pace suggests are worth it."""

@@ -84,6 +84,19 @@ class EnvSource:
         except UsageError as error:
             raise UsageError(f"{error}. {advice}") from None
 
+    @classmethod
+    def named_for(cls, recipe: Recipe, id: str, given: Mapping[str, Any]) -> "EnvSource":
+        """Naming a saved agent's own env again, as `module:Id` needs, keeps the arguments that it had."""
+        if not recipe.names(id):
+            return cls(id, given)
+        for name in recipe.unsaved:
+            if name not in given:
+                raise UsageError(
+                    f"the env's argument {name} could not be saved: give it again, with --env-arg, "
+                    "or in Python give the env itself"
+                )
+        return cls(id, {**recipe.arguments, **given})
+
     @functools.cached_property
     def factory(self) -> Callable[[], Env] | None:
         """Makes another, in any process. None for an instance: `deepcopy` silently resets many envs."""
@@ -108,7 +121,7 @@ class EnvSource:
 
     @property
     def deterministic(self) -> bool:
-        """An env's word for this counts only if no wrapper or subclass could have added noise."""
+        """An env's word for this counts only if no wrapper, or subclass of a kernel's env, could add noise."""
         is_itself = kernel_env(self.env) is not None if isinstance(self.env.unwrapped, KernelEnv) else is_bare(self.env)
         return is_itself and self.declared("deterministic", False) is True
 
@@ -119,6 +132,24 @@ class EnvSource:
         if changed:
             self._recipe = None
         return changed
+
+    def watch(self) -> Callable[[], bool]:
+        """A quick check of whether a kernel's setup has changed since the last check.
+
+        A kernel copies its setup, whereas any other env reads its attributes as it steps.
+        """
+        inner = kernel_env(self.env)
+        if inner is None:
+            return lambda: False
+        seen = inner.setup({})
+
+        def has_changed() -> bool:
+            nonlocal seen
+            before, seen = seen, inner.setup({})
+            # Bytes compare much faster, but may differ in their padding alone.
+            return seen.tobytes() != before.tobytes() and bool(seen != before)
+
+        return has_changed
 
     def recipe(self) -> Recipe:
         """For the env as last surveyed. It leaves the env alone, which may be in mid-episode."""

@@ -61,6 +61,13 @@ class Results(NamedTuple):
     steps: int
     moments: Moments | None = None
 
+    @classmethod
+    def of(cls, jobs: NDArray[np.void], each: int, steps: int, sums: NDArray[np.float64] | None) -> "Results":
+        """From a record for each job, and the tallied ones' sums, shape (episodes, 2, inputs)."""
+        returns, lengths = jobs["total"].reshape(-1, each), jobs["length"].reshape(-1, each)
+        moments = None if sums is None else _total_moments(sums, jobs["length"])
+        return cls(returns, lengths, jobs["terminated"].reshape(-1, each), steps, moments)
+
 
 class Evaluator(Protocol):
     def play(
@@ -68,7 +75,7 @@ class Evaluator(Protocol):
     ) -> Results: ...
 
 
-def total_moments(each: NDArray[np.float64], lengths: NDArray[np.int64]) -> Moments:
+def _total_moments(each: NDArray[np.float64], lengths: NDArray[np.int64]) -> Moments:
     """Moments from episodes' own sums, shape (episodes, 2, inputs), always added in one order."""
     count = np.full((1, each.shape[2]), lengths[: len(each)].sum(), np.float64)
     return np.concatenate([count, each.sum(axis=0)])

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gym_compiled.env import choices_of
-from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite, total_moments
+from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite
 from neuroevo.evaluation.rollout import RESULT
 from neuroevo.evaluation.wrappers import Env, is_bare, time_limit, time_limit_set
 from neuroevo.networks.interface import Interface
@@ -129,10 +129,4 @@ def _play_in_worker(recipe: tuple[uuid.UUID, Callable[[], Env], str, Interface],
 
 def _gather(parts: list[Played], episodes: Episodes, tallied: bool) -> Results:
     results, moments = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Results(
-        results["total"].reshape(-1, episodes.each),
-        results["length"].reshape(-1, episodes.each),
-        results["terminated"].reshape(-1, episodes.each),
-        int(results["length"].sum()),
-        total_moments(moments, results["length"]) if tallied else None,
-    )
+    return Results.of(results, episodes.each, int(results["length"].sum()), moments if tallied else None)

@@ -33,6 +33,15 @@ class Recipe:
     complete: bool
     unsaved: tuple[str, ...] = ()
 
+    def names(self, id: str | None) -> bool:
+        """Whether this has that id, with or without a module before either."""
+        return (self.id or "").rpartition(":")[2] == (id or "").rpartition(":")[2]
+
+    @property
+    def was_altered(self) -> bool:
+        """Whether the env is known to have been more than its id and arguments say."""
+        return not (self.complete or self.unsaved or ":" in (self.id or ""))
+
 
 @dataclasses.dataclass(frozen=True)
 class Outline:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from neuroevo.agents.files import exclusive
 from neuroevo.agents.learner import wants_progress_bar
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import available_cores
@@ -52,20 +51,20 @@ def compare(
     planned = plan(experiment)
     workers = _worker_count(jobs, cluster, planned)
     store = None if out is None else Store(Path(out))
-    done = {} if store is None else store.open(planned)
-    with contextlib.nullcontext() if store is None else exclusive(store.folder):
+    with contextlib.ExitStack() as lock:
+        done = {} if store is None else lock.enter_context(store.opened(planned))
         failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
 
-    # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
-    from neuroevo.experiments.results import Comparison
+        # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
+        from neuroevo.experiments.results import Comparison
 
-    order = {key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))}
-    runs = [done[key] for key in sorted(done, key=lambda key: (order[key[:2]], key[2]))]
-    comparison = Comparison(experiment, runs, failures, command or "neuroevo compare experiment.toml --out again")
-    if store is not None:
-        from neuroevo.reports.report import write_report
+        order = {key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))}
+        runs = [done[key] for key in sorted(done, key=lambda key: (order[key[:2]], key[2]))]
+        comparison = Comparison(experiment, runs, failures, command or "neuroevo compare experiment.toml --out again")
+        if store is not None:
+            from neuroevo.reports.report import write_report
 
-        write_report(comparison, store.folder)
+            write_report(comparison, store.folder)
     return comparison
 
 

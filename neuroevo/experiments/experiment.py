@@ -93,7 +93,7 @@ def experiment_from(values: Mapping[str, Any]) -> Experiment:
         if not values[key]:
             raise UsageError(f"an experiment needs at least one [[{key}]]")
 
-    envs = [_entry(EnvEntry, each, "id", "[[env]]") for each in values["env"]]
+    envs = list(map(_env_entry, values["env"]))
     agents = [_entry(AgentEntry, each, "name", "[[agent]]") for each in values["agent"]]
     count = experiment.seeds * math.prod(
         sum(math.prod(map(len, each.grid.values())) for each in entries) for entries in (envs, agents)
@@ -103,10 +103,10 @@ def experiment_from(values: Mapping[str, Any]) -> Experiment:
 
     envs = _expanded(envs, "args", [each.label or _describe(_name_of(each.id), each.args) for each in envs])
     agents = _expanded(agents, "settings", [each.label or _describe(each.name, each.settings) for each in agents])
-    known = list(dict.fromkeys(name for each in envs for name in (each.label, _name_of(each.id))))
+    known = list(dict.fromkeys(name for each in envs for name in (str(each.label), _name_of(each.id))))
     for agent in agents:
         if agent.budget() is None and experiment.budget() is None:
-            budget_from(None, None, None)
+            budget_from()
         for name in agent.envs or ():
             if name not in known:
                 raise unknown(f"env, in the envs of {agent.label},", name, known)
@@ -124,12 +124,19 @@ def _entry(entry_class: type[Any], value: Any, key: str, owner: str) -> Any:
     return settings.build([entry_class], value if isinstance(value, Mapping) else {key: value}, owner)[0]
 
 
+def _env_entry(value: Any) -> EnvEntry:
+    """Checking makes lists of tuples and arrays, and an env must get what it was given."""
+    entry, given = _entry(EnvEntry, value, "id", "[[env]]"), value if isinstance(value, Mapping) else {}
+    grid = {name: list(choices) for name, choices in given.get("grid", {}).items()}
+    return dataclasses.replace(entry, args=dict(given.get("args", {})), grid=grid)
+
+
 def _name_of(env: Any) -> str:
     return env if isinstance(env, str) else getattr(env, "__name__", type(env).__name__).strip("<>")
 
 
 def _describe(name: str, values: Mapping[str, Any]) -> str:
-    return " ".join([name, *(f"{key}={value}" for key, value in values.items())])
+    return " ".join([name, *(f"{key}={settings.plain(value)}" for key, value in values.items())])
 
 
 def _expanded(entries: Sequence[Any], fixed: str, labels: Sequence[str]) -> list[Any]:
@@ -174,7 +181,8 @@ def as_toml(experiment: Experiment) -> str:
     values = given(experiment) | {"env": list(map(given, experiment.env)), "agent": list(map(given, experiment.agent))}
     written = _without_none(values)
     warning = "# Some values cannot be written as TOML, so this file does not quite repeat the experiment.\n"
-    return warning * (written != settings.plain(values)) + tomli_w.dumps(written)
+    become_lists = any(repr(env.args) != repr(settings.plain(env.args)) for env in experiment.env)
+    return warning * (become_lists or written != settings.plain(values)) + tomli_w.dumps(written)
 
 
 def _without_none(value: Any) -> Any:

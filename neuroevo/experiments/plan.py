@@ -18,6 +18,7 @@ from neuroevo.evaluation.episodes import FIRST_TRAINING_SEED
 from neuroevo.evaluation.wrappers import Env, layers_of, time_limit
 from neuroevo.experiments.experiment import AgentEntry, EnvEntry, Experiment, agents_on
 from neuroevo.experiments.records import Definition
+from neuroevo.settings import plain
 
 _PROBE_STEPS = 200
 
@@ -127,7 +128,7 @@ def _define(
 
 def _as_json(values: dict[str, Any]) -> Any:
     """As the values will read when they come back from a file."""
-    return json.loads(json.dumps(values, default=repr))
+    return json.loads(json.dumps(plain(values), default=repr))
 
 
 def _behaviour(env: Env, seed: int) -> str:

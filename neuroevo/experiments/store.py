@@ -1,15 +1,17 @@
 """An experiment's folder. Each finished run is one file, so that none is lost or repeated."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from neuroevo.agents.files import replacing
+from neuroevo.disk import exclusive, replacing
 from neuroevo.errors import UsageError
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Definition, Run
@@ -50,17 +52,22 @@ class Store:
         """Whether an experiment has been started here."""
         return self._marker.exists()
 
-    def open(self, jobs: list[Job]) -> dict[Key, Run]:
-        """The runs that are already done. Refuses a folder that holds anything else."""
+    @contextlib.contextmanager
+    def opened(self, jobs: list[Job]) -> Iterator[dict[Key, Run]]:
+        """Lock the folder, and give the runs that are already done. Refuses one that holds anything else."""
         if not self.is_in_use and self.folder.exists():
-            taken = [
-                name
-                for name in _OUR_NAMES
-                if (self.folder / name).exists() and not _is_empty_folder(self.folder / name)
-            ]
+            ours = (self.folder / name for name in _OUR_NAMES)
+            taken = [path.name for path in ours if path.exists() and not _is_empty_folder(path)]
             if taken or not self.folder.is_dir():
                 what = f"holds {taken[0]}, from something else" if taken else "is not a folder"
                 raise UsageError(f"{self.folder} {what}. Choose another output folder")
+        with exclusive(self.folder):
+            done = self._done(jobs)
+            self._runs.mkdir(exist_ok=True)
+            self._marker.touch()
+            yield done
+
+    def _done(self, jobs: list[Job]) -> dict[Key, Run]:
         planned = {key_of(job): job.definition for job in jobs}
         done = {key_of(run): run for run in map(_read, sorted(self._runs.glob("*/*/seed-*.json")))}
         for key, run in done.items():
@@ -69,8 +76,6 @@ class Store:
                 raise UsageError(f"{held}, which this experiment lacks. Include it, or choose another output folder")
             if run.definition != planned[key]:
                 raise UsageError(f"{held}, {_difference(run.definition, planned[key])}. Choose another output folder")
-        self._runs.mkdir(parents=True, exist_ok=True)
-        self._marker.touch()
         return done
 
     def add(self, run: Run, agent_file: bytes) -> None:

@@ -85,7 +85,7 @@ def _scales_better(runs: Runs, nde: str, rival: str) -> Claim:
         return difference(its_last, its_first, axis) - difference(last, first, axis)
 
     ends = [runs.of(LENGTHS[k], agent, "evaluations") for agent in (rival, nde) for k in (-1, 0)]
-    paper = extra_growth(*(np.array([PUBLISHED[agent][k].mean]) for agent in (rival, NDE) for k in (-1, 0)))
+    paper = PUBLISHED[rival][-1].mean - PUBLISHED[rival][0].mean - (PUBLISHED[NDE][-1].mean - PUBLISHED[NDE][0].mean)
     ours = estimate(extra_growth, *ends)
     return Claim(
         f"From increase 0 to 3, {rival}'s cost grows more than NDE's",

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled.window import Window, load_pygame
-from neuroevo.agents.files import replacing
+from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.wrappers import Env
 

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from neuroevo.agents.files import replacing
+from neuroevo.disk import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MINIMAL_COLUMNS = ("env", "agent", "seed", "score", "timesteps", "seconds")
