@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeAlias
 import msgspec
 from msgspec import Meta
 
+from neuroevo.conversion import converted
 from neuroevo.errors import UsageError, unknown
 
 Probability: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
@@ -44,7 +45,7 @@ def build(classes: Sequence[type[Any]], values: Mapping[str, Any], owner: str) -
 def _build(settings_class: type[Any], values: Mapping[str, Any], owner: str) -> Any:
     own = {name: plain(values[name]) for name in names_of(settings_class) if name in values}
     try:
-        return msgspec.convert(own, settings_class, strict=False)
+        return converted(own, settings_class, strict=False)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
         name = path.rstrip("`").partition("[")[0]

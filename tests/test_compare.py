@@ -1,9 +1,11 @@
 """Comparisons: fairness, resuming, failures, the cluster and the report."""
 
 import csv
+import dataclasses
 import re
 import subprocess
 import sys
+import threading
 import time
 import tomllib
 
@@ -235,3 +237,22 @@ def test_env_arguments_keep_their_types(table):
     experiment = experiment_from({"env": {"id": "Steer-v0"} | table, "agent": "hill", "evaluations": 1})
     assert isinstance(experiment.env[0].args["gain"], np.ndarray | tuple)
     assert as_toml(experiment).startswith("# Some values cannot be written")
+
+
+def test_a_scripts_own_subclass_of_an_algorithm_reaches_the_workers(monkeypatch):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Bold(neuroevo.HillClimber.algorithm_class):
+        sigma: float = 1.0
+
+    class BoldClimber(neuroevo.Agent):
+        name, algorithm_class = "bold", Bold
+
+    monkeypatch.setitem(neuroevo.AGENTS, "bold", BoldClimber)
+    comparison = neuroevo.compare("Steer-v0", "bold", seeds=1, evaluations=3, episodes=2)
+    assert [row["evaluations"] for row in comparison.rows()] == [3], comparison.failures
+
+
+def test_what_cannot_be_sent_to_a_worker_is_named():
+    lock = threading.Lock()
+    comparison = neuroevo.compare(lambda: lock and gym.make("Steer-v0"), "hill", seeds=1, evaluations=1)
+    assert "cannot pickle '_thread.lock'" in comparison.failures[0].error

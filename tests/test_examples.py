@@ -56,3 +56,9 @@ def test_toml_and_links_in_the_docs(page, tmp_path):
         assert plan(experiment_from(read_experiment_file(tmp_path / "experiment.toml")))
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+def test_an_algorithm_from_a_script_can_be_compared(python, tmp_path):
+    comparing = 'print(neuroevo.compare("CartPole-v1", "cem", seeds=1, evaluations=40, episodes=1).failures)'
+    (tmp_path / "script.py").write_text((ROOT / "examples/own_algorithm.py").read_text("utf-8") + comparing, "utf-8")
+    assert python("script.py").stdout.endswith("[]\n")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import Mirror
 from neuroevo.agents.budget import Budget
+from neuroevo.conversion import converted
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.recipes import Recipe
@@ -91,7 +92,7 @@ def restored(data: Any, kind: type[Kind]) -> Kind:
         return value
 
     try:
-        return msgspec.convert(data, kind, dec_hook=keep_array)
+        return converted(data, kind, dec_hook=keep_array)
     except msgspec.ValidationError as error:
         raise UsageError(f"the file is damaged: {error}") from None
 

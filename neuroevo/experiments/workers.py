@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, wait
+from pickle import PicklingError
 from typing import Any
 
 from joblib.externals import loky
@@ -82,4 +83,7 @@ def _outcome(future: Any, job: Job) -> Outcome:
     try:
         return future.result()
     except Exception as error:
-        return Failure(job.definition, job.seed, f"its worker failed: {type(error).__name__}: {error}".splitlines()[0])
+        problem = f"its worker failed: {type(error).__name__}: {error}".splitlines()[0]
+        if isinstance(error, PicklingError) and error.__cause__:  # A traceback, which ends in what could not be sent.
+            problem += " " + str(error.__cause__).strip('"\n').splitlines()[-1]
+        return Failure(job.definition, job.seed, problem)
