@@ -95,7 +95,8 @@ class _SourceAwareCache(caching.FunctionCache):
         # Worked out now and not at import, when functions further down the file do not exist yet.
         sources, base = _watched_files(self._py_func), self._impl.filename_base
         digest = hashlib.sha256(b"\0".join(file.read_bytes() for file in sources)).hexdigest()[:16]
-        if any(_IMPORTED_AT < file.stat().st_mtime <= time.time() for file in sources):
+        changes = (moment for status in map(Path.stat, sources) for moment in (status.st_mtime, status.st_ctime))
+        if any(_IMPORTED_AT < moment <= time.time() for moment in changes):
             self.disable()  # What was imported may not be what the digest stands for.
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, f"{base}.{digest}", digest)
         cached = super().load_overload(sig, target_context)

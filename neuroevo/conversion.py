@@ -5,7 +5,7 @@ An algorithm that a script or notebook defines goes to the workers by value, wit
 
 import copyreg
 import functools
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -16,7 +16,7 @@ copyreg.pickle(msgspec.Meta, lambda limits: (functools.partial(msgspec.Meta, **d
 
 def converted(data: Any, kind: type[Kind], **options: Any) -> Kind:
     """`msgspec.convert` to a dataclass."""
-    instance = msgspec.convert(data, _stand_in(kind), **options)
+    instance = msgspec.convert(data, _stand_in(cast(Any, kind)), **options)
     object.__setattr__(instance, "__class__", kind)
     return instance
 

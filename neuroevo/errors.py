@@ -39,5 +39,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise UsageError(
             f"this needs the {extra!r} extra ({error}). "
-            f'Install it with: pip install ".[{extra}]" in a clone of gym-neuroevo'
+            f'Install gym-neuroevo again with [{extra}] after its name or path: in a clone, pip install ".[{extra}]"'
         ) from error

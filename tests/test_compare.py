@@ -239,6 +239,12 @@ def test_env_arguments_keep_their_types(table):
     assert as_toml(experiment).startswith("# Some values cannot be written")
 
 
+def test_a_numpy_grid_gives_plain_numbers():
+    table = {"id": "Steer-v0", "grid": {"gain": np.arange(2)}}
+    experiment = experiment_from({"env": table, "agent": "hill", "evaluations": 1})
+    assert [type(env.args["gain"]) for env in experiment.env] == [int, int]
+
+
 def test_a_scripts_own_subclass_of_an_algorithm_reaches_the_workers(monkeypatch):
     @dataclasses.dataclass(frozen=True, kw_only=True)
     class Bold(neuroevo.HillClimber.algorithm_class):

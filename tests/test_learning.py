@@ -102,6 +102,18 @@ def test_an_attribute_that_a_callback_changes_reaches_the_kernel():
     assert run(lambda env: env, True) == run(gym.Wrapper, True) != run(lambda env: env, False)
 
 
+def test_a_curriculum_goes_on_from_a_solved_env_to_a_harder_one():
+    env = gym.make("DoublePole-damping-v0")
+
+    def lengthen(agent):
+        if agent.solved:
+            env.unwrapped.pole_increase = 2
+
+    agent = neuroevo.NDE(env, seed=0).learn(evaluations=10**5, callback=lengthen)
+    assert (agent.stopped_by, env.unwrapped.pole_increase) == ("solved", 2)
+    assert all(verdict.passed for verdict in neuroevo.run_success_tests(agent, env))
+
+
 def test_scores_from_another_env_do_not_survive_a_save(tmp_path):
     longer = gym.make("DoublePole-damping-v0", pole_increase=3)
     neuroevo.pretrained("DoublePole-damping-v0").save(tmp_path / "base.npz")

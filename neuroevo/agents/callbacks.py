@@ -72,8 +72,9 @@ class ProgressLog:
             # Not yet, since another callback may still refuse this agent.
             self._drop_later_rows: Callable[[], object] = functools.cache(lambda: file.truncate(kept))
             self._writer = csv.writer(file, lineterminator="\n")
-            if not kept:
+            if self.overwrite or not kept:
                 self._drop_later_rows()
+            if not kept:
                 self._writer.writerow(Status._fields)
             self._logged = agent.status.generation
             try:
@@ -109,7 +110,7 @@ class ProgressLog:
 def _shows(row: bytes, status: Status) -> bool:
     """Confirming a target return adds timesteps and no row, so the same fitness will do instead."""
     logged = dict(zip(Status._fields, row.decode(errors="replace").split(","), strict=False))
-    same = {name for name, text in logged.items() if text == str(getattr(status, name))}
+    same = {name for name, text in logged.items() if text == str(getattr(status, name)) != "nan"}
     return {"generation", "evaluations"} <= same and bool(same & {"timesteps", "fitness"})
 
 

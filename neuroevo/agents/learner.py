@@ -175,14 +175,15 @@ class Learner(ABC):
         def goes_on() -> bool:
             # First, since confirming a target spends steps that a checkpoint must include.
             reason = self._reason_to_stop(total, target_return)
+            is_stopped = False
             for each in callbacks:
                 answer = each(self)
-                if answer is False or answer is np.False_:
-                    reason = reason or "callback"
+                is_stopped |= answer is False or answer is np.False_
             if callbacks and env_has_changed():
                 self._prepare()
-            self.stopped_by = reason
-            return reason is None
+                reason = self._reason_to_stop(total, None)  # A target must be reached on the new env.
+            self.stopped_by = reason or ("callback" if is_stopped else None)
+            return self.stopped_by is None
 
         self._prepare()
         env_has_changed = self.task.watch() if isinstance(self.task, EnvSource) else lambda: False

@@ -136,6 +136,7 @@ def _run(
         # joblib takes a worker's import of torch for a leak, and replaces the worker. No run is harmed.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
         bar = display.add_task(f"{len(done)} of {len(planned)} runs", total=len(planned), completed=len(done))
+        display.advance(bar, 0)  # Else the time left is reckoned from the first run's end, and is wild at first.
         for outcome in outcomes:
             if isinstance(outcome, Failure):
                 failures.append(outcome)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import tomli_w
 from msgspec import Meta
 
@@ -127,8 +128,14 @@ def _entry(entry_class: type[Any], value: Any, key: str, owner: str) -> Any:
 def _env_entry(value: Any) -> EnvEntry:
     """Checking makes lists of tuples and arrays, and an env must get what it was given."""
     entry, given = _entry(EnvEntry, value, "id", "[[env]]"), value if isinstance(value, Mapping) else {}
-    grid = {name: list(choices) for name, choices in given.get("grid", {}).items()}
-    return dataclasses.replace(entry, args=dict(given.get("args", {})), grid=grid)
+    args = {name: _as_given(each) for name, each in given.get("args", {}).items()}
+    grid = {name: list(map(_as_given, choices)) for name, choices in given.get("grid", {}).items()}
+    return dataclasses.replace(entry, args=args, grid=grid)
+
+
+def _as_given(value: Any) -> Any:
+    """But for NumPy's numbers, which a grid from `np.arange` holds, and an env may not take for numbers."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _name_of(env: Any) -> str:

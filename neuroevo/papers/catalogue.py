@@ -37,6 +37,7 @@ class Paper:
         """Write the figures and the tables, and one page of both."""
         with style():
             tables, figures = self.tables(runs), self.figures(runs)
+            runs.check_all_were_read()
             pictures = {name: save_figure(figure, folder / name) for name, figure in figures.items()}
         title = read_experiment_file(self.experiment_file)["title"]
         write_text(folder / "tables.md", "\n".join(f"### {each.title}\n\n{as_markdown(each)}" for each in tables))
@@ -53,15 +54,15 @@ PAPERS = {
         memetic_runs.row,
         memetic_claims.tables,
         memetic_figures.figures,
-        _KEY + 'Scores are on unseen races. "Beats" and "higher" show a difference of means, and "sooner" the chance '
-        f"that a run of the one reaches {memetic_runs.DRIVING} before a run of the other.",
+        _KEY + 'Scores are on unseen races. "Beats", "higher" and "more" show a difference of means, and "sooner" '
+        f"the chance that a run of the one reaches {memetic_runs.DRIVING} before a run of the other.",
     ),
     "nde": Paper(
         _HERE / "nde.toml",
         nde_runs.row,
         nde_claims.tables,
         nde_figures.figures,
-        _KEY + "An unsolved run counts as its whole budget. Conclusions show a difference of mean evaluations. "
-        "Neurons are the median and range of the solutions, with the output.",
+        _KEY + "An unsolved run counts as its whole budget. Conclusions show the mean evaluations that the one saves "
+        "over the other. Neurons are the median and range of the solutions, with the output.",
     ),
 }

@@ -10,6 +10,8 @@ from scipy import stats
 from neuroevo.experiments.statistics import MIN_SEEDS, SIGNIFICANCE, Values, estimate, welch
 from neuroevo.reports.tables import Table, interval
 
+_NEAR = 2  # A factor.
+
 
 class Finding(NamedTuple):
     """What we measured, and whether that bears a claim out."""
@@ -81,8 +83,9 @@ def all_of(*findings: Finding) -> Finding:
 
 
 def same_mean(values: Values, published: Published) -> Finding:
-    p = Published.of(values).p_against(published)
-    return Finding(f"{mean_of(values)}, {p_text(p)}", p >= SIGNIFICANCE)
+    """Ten runs can vary so much that a tenfold gap passes the test, so the means must be near too."""
+    p, is_near = Published.of(values).p_against(published), 1 / _NEAR <= values.mean() / published.mean <= _NEAR
+    return Finding(f"{mean_of(values)}, {p_text(p)}", p >= SIGNIFICANCE and bool(is_near))
 
 
 def same_figure(statistic: Any, values: Values, figure: float, runs: int) -> Finding:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from neuroevo.experiments.statistics import SIGNIFICANCE, Values, estimate, probability_of_improvement
+from neuroevo.experiments.statistics import SIGNIFICANCE, Estimate, Values, estimate, probability_of_improvement
 from neuroevo.papers.claims import (
     Claim,
     Finding,
@@ -14,6 +14,7 @@ from neuroevo.papers.claims import (
     all_of,
     claims_table,
     deviation,
+    difference,
     higher,
     mean_of,
     same_figure,
@@ -44,48 +45,59 @@ from neuroevo.papers.runs import Runs
 from neuroevo.reports.tables import Table, interval, number
 
 _RUNS = 50
-_BARELY_ABOVE_RANDOM = 3.0  # The paper's own description of this fitness.
-_RELIABLE_SHARE = 0.75
+
+# The paper's words as numbers. Each must hold for the whole of our interval.
+_BARELY_ABOVE_RANDOM = 3  # Its own description of this fitness.
+_POOR = 5
+_NEARLY_ALL = 0.9
+_NOT_MUCH_LESS = 2 / 3
+_ALIKE = 1  # Waypoint.
+_HARDLY_SOONER = 0.7
+_RELIABLY = 2 / 3
 
 
 def tables(runs: Runs) -> list[Table]:
+    slowly = (claim._replace(assumed=True) for claim in _constrained_climber(runs, SLOWLY_CONSTRAINED))
     sections = {
-        "Hill-climbing, alone and with topology": _hill_climbers,
-        "The memetic climber": _memetic_climber,
-        "The constrained climber": _constrained_climber,
-        "The inverse climber": _inverse_climber,
-        "The climbers compared": _comparisons,
+        "The hill-climber and the simultaneous climber": _hill_climbers(runs),
+        "The memetic climber": _memetic_climber(runs),
+        "The constrained climber, as printed": _constrained_climber(runs, CONSTRAINED),
+        "The constrained climber, with a first stage of 50": slowly,
+        "The inverse climber": _inverse_climber(runs),
+        "All climbers on standard inputs": _on_standard_inputs(runs),
+        "All climbers on extended inputs": _on_extended_inputs(runs),
     }
-    claims = [claims_table(title, section(runs), runs.fewest) for title, section in sections.items()]
+    claims = [claims_table(title, section, runs.fewest) for title, section in sections.items()]
     return [_outcomes(runs), *claims]
 
 
 def _hill_climbers(runs: Runs) -> Iterator[Claim]:
     standard, extended = ({p: runs.of(env, label, "score") for p, label in HILLS.items()} for env in ENVS)
-    yield Claim("The hill-climber drives well on standard inputs", "", _drives(standard[1.0]))
+    yield Claim(f"On standard inputs hill drives well (over {DRIVING})", "", _drives(standard[1.0]))
     yield Claim("There, more connections are better (rank correlation with p)", "", _rises(standard))
 
-    best = max(extended.values(), key=np.mean)
-    stuck = estimate(np.mean, best).low <= _BARELY_ABOVE_RANDOM
-    yield Claim("On extended inputs no p learns to drive (best mean)", "about 3.0", Finding(mean_of(best), stuck))
-    sparse, dense = (np.concatenate([extended[p] for p in pair]) for pair in ((0.25, 0.5), (0.75, 1.0)))
-    yield Claim("There, p = 0.25 and 0.5 beat p = 0.75 and 1", "", higher(sparse, dense))
-    spreads = (same_figure(deviation, extended[p], figure, _RUNS) for p, figure in ((0.25, 3.2), (0.5, 2.3)))
-    yield Claim("Their standard deviations", "3.2; 2.3", all_of(*spreads))
+    means = [estimate(np.mean, scores) for scores in extended.values()]
+    stuck = Finding(interval(max(means)), all(mean.high < _POOR for mean in means))
+    yield Claim(f"On extended inputs no p learns to drive (best mean under {_POOR})", "about 3.0", stuck)
+    dense = np.concatenate([extended[0.75], extended[1.0]])
+    for p, spread in ((0.25, 3.2), (0.5, 2.3)):
+        yield Claim(f"There, p = {p} beats p = 0.75 and 1", "", higher(extended[p], dense))
+        yield Claim("Its standard deviation", str(spread), same_figure(deviation, extended[p], spread, _RUNS))
 
     for env in ENVS:
-        scores = runs.of(env, SIMULTANEOUS, "score")
-        flat = Finding(mean_of(scores), estimate(np.mean, scores).low <= _BARELY_ABOVE_RANDOM)
-        yield Claim(f"The simultaneous climber does not learn on {env} inputs", "", flat)
+        mean = estimate(np.mean, runs.of(env, SIMULTANEOUS, "score"))
+        flat = Finding(interval(mean), mean.high < _BARELY_ABOVE_RANDOM)
+        yield Claim(f"On {env} inputs simultaneous does not learn (under {_BARELY_ABOVE_RANDOM})", "", flat)
 
 
 def _memetic_climber(runs: Runs) -> Iterator[Claim]:
-    both = all_of(*(_drives(runs.of(STANDARD, start, "score")) for start in (ALL_ON, ALL_OFF)))
-    yield Claim("On standard inputs it drives well from all on, and from all off", "", both)
+    starts = [runs.of(STANDARD, start, "score") for start in (ALL_ON, ALL_OFF)]
+    yield Claim("On standard inputs it drives well from all on, and from all off", "", all_of(*map(_drives, starts)))
+    yield Claim(f"There, both end alike (within {_ALIKE})", "", _alike(*starts))
     yield Claim("There, all on learns sooner than all off", "", _sooner(runs, STANDARD, ALL_ON, ALL_OFF))
     ratio = estimate(_ratio, runs.of(EXTENDED, ALL_OFF, "score"), runs.of(EXTENDED, HILL, "score"))
-    tenfold = Finding(f"{interval(ratio)} times", ratio.low > 1 and ratio.high >= 10)
-    yield Claim("On extended inputs it scores an order of magnitude above the hill-climber", "", tenfold)
+    tenfold = Finding(interval(ratio), ratio.low >= 10)
+    yield Claim("On extended inputs it scores an order of magnitude above hill (ratio)", "", tenfold)
     yield Claim("There, all off learns sooner than all on", "", _sooner(runs, EXTENDED, ALL_OFF, ALL_ON))
 
     yield _connections(runs, STANDARD, ALL_OFF, 31.0, 3.4, ", from all off")
@@ -94,58 +106,71 @@ def _memetic_climber(runs: Runs) -> Iterator[Claim]:
     yield _connections(runs, EXTENDED, ALL_ON, 54.6, 5.0, ", from all on")
     shares = np.hstack([input_shares(runs, start) for start in (ALL_ON, ALL_OFF)])
     yield _input_use(shares, 0.51, 0.45)
-    lowest = estimate(np.mean, shares[shares.mean(axis=1).argmin()])
-    none_ignored = Finding(interval(lowest), lowest.value > 2 / 3 * shares.mean())
-    yield Claim("No input is connected much less than the rest (lowest share)", "", none_ignored)
+    lowest = estimate(np.mean, shares[shares.mean(axis=1).argmin()] / shares.mean())
+    none_ignored = Finding(interval(lowest), lowest.low > _NOT_MUCH_LESS)
+    yield Claim(f"No input is connected much less (under {_NOT_MUCH_LESS:.2f} of the average)", "", none_ignored)
 
 
-def _constrained_climber(runs: Runs) -> Iterator[Claim]:
-    yield from _on_both_envs(runs, CONSTRAINED)
-    slower = all_of(*(_sooner(runs, env, MEMETIC[env], CONSTRAINED) for env in ENVS))
-    yield Claim("The memetic climber learns sooner, on both", "", slower)
-    for label, note in ((CONSTRAINED, ""), (SLOWLY_CONSTRAINED, ", with a first stage of 50")):
-        claims = (
-            _connections(runs, STANDARD, label, 22.3, 1.1, note),
-            _connections(runs, EXTENDED, label, 44.4, 0.9, note),
-            _input_use(input_shares(runs, label), 0.33, 0.28, note),
-        )
-        yield from (claim._replace(assumed=label == SLOWLY_CONSTRAINED) for claim in claims)
+def _constrained_climber(runs: Runs, label: str) -> Iterator[Claim]:
+    yield from _on_both_envs(runs, label)
+    slower = all_of(*(_sooner(runs, env, MEMETIC[env], label) for env in ENVS))
+    yield Claim("Memetic learns sooner, on both", "", slower)
+    yield Claim("Memetic has more connections, on both", "", _denser(runs, ALL_OFF, label))
+    yield Claim("So has inverse", "", _denser(runs, INVERSE, label))
+    yield _connections(runs, STANDARD, label, 22.3, 1.1)
+    yield _connections(runs, EXTENDED, label, 44.4, 0.9)
+    yield _input_use(input_shares(runs, label), 0.33, 0.28)
+    last = all_of(*(_sooner(runs, env, INVERSE, label) for env in ENVS))
+    yield Claim("Inverse learns sooner too, on both", "", last)
 
 
 def _inverse_climber(runs: Runs) -> Iterator[Claim]:
     yield from _on_both_envs(runs, INVERSE)
+    yield Claim("Memetic has more connections, on both", "", _denser(runs, ALL_OFF, INVERSE))
     yield _connections(runs, STANDARD, INVERSE, 27.7, 4.2)
     yield _connections(runs, EXTENDED, INVERSE, 50.8, 5.0)
     yield _input_use(input_shares(runs, INVERSE), 0.48, 0.42)
 
 
-def _comparisons(runs: Runs) -> Iterator[Claim]:
-    three = {env: [runs.of(env, label, "score") for label in (MEMETIC[env], CONSTRAINED, INVERSE)] for env in ENVS}
-    for env in ENVS:
-        gains = all_of(*(higher(scores, runs.of(env, HILL, "score")) for scores in three[env]))
-        yield Claim(f"On {env} inputs memetic, constrained and inverse each beat hill", "", gains)
+def _on_standard_inputs(runs: Runs) -> Iterator[Claim]:
+    three = _three_climbers(runs, STANDARD)
+    yield from _against_hill(runs, STANDARD)
+    alike = all_of(*(_alike(three["memetic"], three[other]) for other in (CONSTRAINED, INVERSE)))
+    yield Claim(f"Memetic ends like constrained, and inverse (within {_ALIKE})", "", alike)
+    hill_first = _chance_of_driving_first(runs, STANDARD, HILL, ALL_ON)
+    matched = Finding(interval(hill_first), hill_first.high < _HARDLY_SOONER)
+    yield Claim(f"Hill learns hardly sooner than memetic (under {_HARDLY_SOONER})", "", matched)
+    yield Claim("Memetic learns sooner than inverse", "", _sooner(runs, STANDARD, ALL_ON, INVERSE))
+    early = estimate(_ratio, runs.of(STANDARD, ALL_ON, "score_2500"), three["memetic"])
+    nearly_there = Finding(interval(early), early.low >= _NEARLY_ALL)
+    yield Claim(f"After 50 generations memetic has nearly its final score (over {_NEARLY_ALL} of it)", "", nearly_there)
 
-    hill_first = _sooner(runs, STANDARD, HILL, ALL_ON)
-    yield Claim(
-        "On standard inputs hill learns no sooner than memetic", "", hill_first._replace(holds=not hill_first.holds)
-    )
-    order = all_of(_sooner(runs, STANDARD, ALL_ON, INVERSE), _sooner(runs, STANDARD, INVERSE, CONSTRAINED))
-    yield Claim("There, memetic learns sooner than inverse, and inverse than constrained", "", order)
-    early = estimate(_ratio, runs.of(STANDARD, ALL_ON, "score_2500"), runs.of(STANDARD, ALL_ON, "score"))
-    nearly_there = Finding(interval(early), early.high >= 0.9)
-    yield Claim("There, memetic is near its final score after 50 generations (share of it)", "", nearly_there)
 
-    memetic, constrained, inverse = three[EXTENDED]
-    ahead = all_of(higher(inverse, memetic), higher(inverse, constrained))
-    yield Claim("On extended inputs inverse ends above memetic and constrained", "", ahead)
-    sooner = all_of(*(_sooner(runs, EXTENDED, INVERSE, other) for other in (ALL_OFF, CONSTRAINED)))
-    yield Claim("It also learns sooner than both", "", sooner)
-    spreads = (same_figure(deviation, *pair, _RUNS) for pair in zip(three[EXTENDED], (3.9, 4.0, 2.1), strict=True))
-    yield Claim("There, the standard deviations of memetic, constrained and inverse", "3.9; 4.0; 2.1", all_of(*spreads))
-    reliable = (Finding(_drivers(scores), (scores >= DRIVING).mean() >= _RELIABLE_SHARE) for scores in three[EXTENDED])
-    yield Claim("There, those three solve the task reliably", "", all_of(*reliable))
+def _on_extended_inputs(runs: Runs) -> Iterator[Claim]:
+    three = _three_climbers(runs, EXTENDED)
+    yield from _against_hill(runs, EXTENDED)
+    for other in ("memetic", CONSTRAINED):
+        yield Claim(f"Inverse beats {other}", "", higher(three[INVERSE], three[other]))
+    yield Claim("Inverse learns sooner than memetic", "", _sooner(runs, EXTENDED, INVERSE, ALL_OFF))
+    spreads = (same_figure(deviation, *pair, _RUNS) for pair in zip(three.values(), (3.9, 4.0, 2.1), strict=True))
+    yield Claim("Standard deviations of memetic, constrained and inverse", "3.9; 4.0; 2.1", all_of(*spreads))
+    steadier = all_of(*(_varies_more(three[other], three[INVERSE]) for other in ("memetic", CONSTRAINED)))
+    yield Claim("Memetic's and constrained's are above inverse's", "1.8; 1.9", steadier)
+    shares = [estimate(np.mean, (scores >= DRIVING).astype(np.float64)) for scores in three.values()]
+    reliable = all_of(*(Finding(interval(share), share.low > _RELIABLY) for share in shares))
+    yield Claim(f"All three solve the task reliably (over {_RELIABLY:.2f} of runs reach {DRIVING})", "", reliable)
     hill = runs.of(EXTENDED, HILL, "score")
-    yield Claim("There, hill never does", "", Finding(_drivers(hill), hill.max() < DRIVING))
+    yield Claim("Hill never does", "", Finding(_drivers(hill), hill.max() < DRIVING))
+
+
+def _three_climbers(runs: Runs, env: str) -> dict[str, Values]:
+    labels = {"memetic": MEMETIC[env], CONSTRAINED: CONSTRAINED, INVERSE: INVERSE}
+    return {name: runs.of(env, label, "score") for name, label in labels.items()}
+
+
+def _against_hill(runs: Runs, env: str) -> Iterator[Claim]:
+    for name, scores in _three_climbers(runs, env).items():
+        yield Claim(f"{name.capitalize()} beats hill", "", higher(scores, runs.of(env, HILL, "score")))
 
 
 def _outcomes(runs: Runs) -> Table:
@@ -164,10 +189,10 @@ def input_shares(runs: Runs, label: str) -> Values:
     return np.array([runs.of(EXTENDED, label, f"from_input_{i + 1}") for i in range(EXTENDED_INPUTS)]) / HIDDEN
 
 
-def _input_use(shares: Values, standard: float, extra: float, note: str = "") -> Claim:
+def _input_use(shares: Values, standard: float, extra: float) -> Claim:
     groups = zip(np.split(shares, [STANDARD_INPUTS]), (standard, extra), strict=True)
     finding = all_of(*(same_figure(np.mean, group.mean(axis=0), figure, _RUNS) for group, figure in groups))
-    return Claim(f"Share on from inputs 1 to 8, and from 9 to 17{note}", f"{standard}; {extra}", finding)
+    return Claim("Share on from inputs 1 to 8, and from 9 to 17", f"{standard}; {extra}", finding)
 
 
 def _connections(runs: Runs, env: str, label: str, mean: float, spread: float, note: str = "") -> Claim:
@@ -200,8 +225,26 @@ def _rises(scores: dict[float, Values]) -> Finding:
     return Finding(f"{result.statistic:.2f}", result.statistic > 0 and result.pvalue < SIGNIFICANCE)
 
 
+def _alike(one: Values, other: Values) -> Finding:
+    gap = estimate(difference, one, other)
+    return Finding(interval(gap), gap.low > -_ALIKE and gap.high < _ALIKE)
+
+
+def _varies_more(one: Values, other: Values) -> Finding:
+    gap = estimate(lambda one, other, axis: deviation(one, axis) - deviation(other, axis), one, other)
+    return Finding(interval(gap), gap.low > 0)
+
+
+def _denser(runs: Runs, one: str, other: str) -> Finding:
+    return all_of(*(higher(runs.of(env, one, "connections"), runs.of(env, other, "connections")) for env in ENVS))
+
+
 def _sooner(runs: Runs, env: str, one: str, other: str) -> Finding:
-    """By ranks, since some runs never get there. Shows the chance that a run of `one` drives first."""
-    first, second = (-runs.of(env, label, "evaluations_to_drive") for label in (one, other))
-    chance = estimate(probability_of_improvement, first, second)
+    chance = _chance_of_driving_first(runs, env, one, other)
     return Finding(interval(chance), chance.low > 0.5)
+
+
+def _chance_of_driving_first(runs: Runs, env: str, one: str, other: str) -> Estimate:
+    """By ranks, since some runs never get there."""
+    first, second = (-runs.of(env, label, "evaluations_to_drive") for label in (one, other))
+    return estimate(probability_of_improvement, first, second)

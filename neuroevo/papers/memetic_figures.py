@@ -72,14 +72,12 @@ def figures(runs: Runs) -> dict[str, Figure]:
 def _learning_curves(runs: Runs, title: str, curves: Curves) -> Figure:
     figure, axes = titled_axes(title, "evaluations", "waypoints a race, mean of runs")
     for (name, (env, label)), colour in zip(curves.items(), COLOURS, strict=False):
-        scores, fitness = (
-            np.array([runs.of(env, label, f"{column}_{mark}") for mark in CHECKPOINTS])
-            for column in ("score", "fitness")
-        )
+        scores = np.array([runs.of(env, label, f"score_{mark}") for mark in CHECKPOINTS])
+        fitness = [runs.of(env, label, f"fitness_{mark}").mean() for mark in CHECKPOINTS[1:]]
         mean, low, high = estimate(np.mean, scores)
         axes.fill_between(CHECKPOINTS, low, high, color=colour, alpha=0.18, linewidth=0)
         axes.plot(CHECKPOINTS, mean, color=colour, label=name)
-        axes.plot(CHECKPOINTS, fitness.mean(axis=1), ":", color=colour)
+        axes.plot(CHECKPOINTS[1:], fitness, ":", color=colour)
     axes.set(xlim=(0, CHECKPOINTS[-1]), ylim=(0, _TOP_SCORE), xticks=np.linspace(0, CHECKPOINTS[-1], 5))
     axes.plot([], "-", color="0.3", label="on unseen races")
     axes.plot([], ":", color="0.3", label="in training")

@@ -17,7 +17,7 @@ SWEEP = {m: ALL_OFF if m == 50 else f"memetic local_steps={m}" for m in (1, 5, 1
 
 DRIVING = 10
 """The score that we take "works well" and "solved" to mean."""
-CHECKPOINTS = (*range(500, 3000, 500), *range(3000, 20_001, 1000))
+CHECKPOINTS = (*range(0, 3000, 500), *range(3000, 20_001, 1000))
 
 
 def row(run: Run) -> Row:
@@ -31,8 +31,8 @@ def row(run: Run) -> Row:
     inputs = dict(enumerate(final.input_connections, 1))
     values |= {f"from_input_{number}": inputs.get(number, "") for number in range(1, EXTENDED_INPUTS + 1)}
     points = {mark: [point for point in run.curve if point.evaluations <= mark][-1] for mark in CHECKPOINTS}
-    for name in ("score", "fitness"):
-        for mark, point in points.items():
-            value = getattr(point, name)
-            values[f"{name}_{mark}"] = "" if value is None else round(value, 1)
+    values |= {f"score_{mark}": round(point.score, 1) for mark, point in points.items()}
+    for mark in CHECKPOINTS[1:]:
+        fitness = points[mark].fitness  # None until a generation is done.
+        values[f"fitness_{mark}"] = "" if fitness is None else round(fitness, 1)
     return values

@@ -3,6 +3,7 @@
 The paper gives neither NDE's settings nor the poles' lengths, so every verdict rests on assumptions.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +15,6 @@ from neuroevo.papers.claims import (
     Claim,
     Finding,
     Published,
-    all_of,
     claims_table,
     deviation,
     difference,
@@ -23,7 +23,18 @@ from neuroevo.papers.claims import (
     p_text,
     same_mean,
 )
-from neuroevo.papers.nde_runs import AGENTS, AS_PUBLISHED, ESP, LENGTHS, NDE, NEAT, RESTARTING_NDE, WITH_BIAS
+from neuroevo.papers.nde_runs import (
+    AGENTS,
+    BIASED,
+    BIASED_AT_BASE,
+    ESP,
+    LENGTHS,
+    NDE,
+    NEAT,
+    RESTARTING,
+    UNBIASED,
+    Lineup,
+)
 from neuroevo.papers.runs import Runs
 from neuroevo.reports.tables import Table, interval, number
 
@@ -38,75 +49,71 @@ _RIVALS = (NEAT, ESP)
 
 def tables(runs: Runs) -> list[Table]:
     sections = {
-        "Table 1: mean evaluations": _table_1(runs),
-        "Conclusions, for Algorithm 1": _conclusions(runs, NDE),
-        "Conclusions, for NDE with restarts": _conclusions(runs, RESTARTING_NDE),
+        "Table 1, without a bias": _table_1(runs, UNBIASED),
+        "Table 1, with a bias": _table_1(runs, BIASED),
+        "Conclusions, without a bias": _conclusions(runs, UNBIASED),
+        "Conclusions, with a bias": _conclusions(runs, BIASED),
+        "Conclusions, without a bias and with restarts for NDE": _conclusions(runs, RESTARTING),
     }
     judged = [
         claims_table(title, (claim._replace(assumed=True) for claim in claims), runs.fewest)
         for title, claims in sections.items()
     ]
-    everywhere = [(env, agent) for env in LENGTHS for agent in AGENTS]
-    biased = [(LENGTHS[0], agent) for agent in (*WITH_BIAS.values(), *AS_PUBLISHED.values())]
-    return [_outcomes(runs, "Without a bias", everywhere), _outcomes(runs, "With a bias", biased), *judged]
+    unbiased, biased = (list(itertools.product(LENGTHS, labels)) for labels in (AGENTS, BIASED.values()))
+    biased += [(LENGTHS[0], label) for label in BIASED_AT_BASE]
+    return [_outcomes(runs, "Runs without a bias", unbiased), _outcomes(runs, "Runs with a bias", biased), *judged]
 
 
-def _table_1(runs: Runs) -> Iterator[Claim]:
-    def cell(agent: str, label: str, k: int) -> Claim:
-        paper = PUBLISHED[agent][k]
-        finding = same_mean(runs.of(LENGTHS[k], label, "evaluations"), paper)
-        return Claim(f"{label}, {LENGTHS[k]}", f"{number(paper.mean)} ± {number(paper.deviation)}", finding)
-
-    yield from (cell(agent, agent, k) for k in range(len(LENGTHS)) for agent in PUBLISHED)
-    yield from (cell(agent, AS_PUBLISHED.get(agent, WITH_BIAS[agent]), 0) for agent in PUBLISHED)
+def _table_1(runs: Runs, lineup: Lineup) -> Iterator[Claim]:
+    for (k, env), method in itertools.product(enumerate(LENGTHS), lineup):
+        paper = PUBLISHED[method][k]
+        finding = same_mean(runs.of(env, lineup[method], "evaluations"), paper)
+        yield Claim(f"{method} at {env}", f"{number(paper.mean)} ± {number(paper.deviation)}", finding)
 
 
-def _conclusions(runs: Runs, nde: str) -> Iterator[Claim]:
+def _conclusions(runs: Runs, lineup: Lineup) -> Iterator[Claim]:
     def saving(k: int, winner: str, loser: str) -> Claim:
         """The paper prints no p-value, so its column has the one that its table 1 gives."""
-        fewer, more = (PUBLISHED[agent][k] for agent in (winner, loser))
-        ours = (runs.of(LENGTHS[k], nde if agent == NDE else agent, "evaluations") for agent in (loser, winner))
+        fewer, more = (PUBLISHED[method][k] for method in (winner, loser))
+        ours = (runs.of(LENGTHS[k], lineup[method], "evaluations") for method in (loser, winner))
         paper = f"{number(more.mean - fewer.mean)}, {p_text(more.p_against(fewer))}"
-        return Claim(f"At {LENGTHS[k]} {winner} needs fewer evaluations than {loser}", paper, higher(*ours))
+        return Claim(f"{winner} beats {loser} at {LENGTHS[k]}", paper, higher(*ours))
 
     yield from (saving(0, NEAT, other) for other in (NDE, ESP))
     yield from (saving(k, NDE, rival) for k in range(1, len(LENGTHS)) for rival in _RIVALS)
-    yield from (_scales_better(runs, nde, rival) for rival in _RIVALS)
-    yield Claim(
-        "On the longer poles NDE fails less than NEAT, and ESP",
-        "",
-        all_of(*(_fails_less(runs, nde, rival) for rival in _RIVALS)),
-    )
-    yield Claim("NDE's solutions have the fewest neurons that suffice", "", _is_smallest(runs, nde))
+    yield from (_scales_better(runs, lineup, rival) for rival in _RIVALS)
+    yield from (_fails_less(runs, lineup, rival) for rival in _RIVALS)
+    yield Claim("NDE's solutions have the fewest neurons that suffice", "", _is_smallest(runs, lineup[NDE]))
 
 
-def _scales_better(runs: Runs, nde: str, rival: str) -> Claim:
+def _scales_better(runs: Runs, lineup: Lineup, rival: str) -> Claim:
     def extra_growth(its_last: Values, its_first: Values, last: Values, first: Values, axis: int = -1) -> Any:
         return difference(its_last, its_first, axis) - difference(last, first, axis)
 
-    ends = [runs.of(LENGTHS[k], agent, "evaluations") for agent in (rival, nde) for k in (-1, 0)]
+    ends = [runs.of(LENGTHS[k], lineup[method], "evaluations") for method in (rival, NDE) for k in (-1, 0)]
     paper = PUBLISHED[rival][-1].mean - PUBLISHED[rival][0].mean - (PUBLISHED[NDE][-1].mean - PUBLISHED[NDE][0].mean)
     ours = estimate(extra_growth, *ends)
-    return Claim(
-        f"From increase 0 to 3, {rival}'s cost grows more than NDE's",
-        number(paper),
-        Finding(interval(ours), ours.low > 0),
+    # Costs are capped, so an NDE that starts badly has little room to grow.
+    finding = Finding(interval(ours), ours.low > 0 and ends[0].mean() > ends[2].mean())
+    return Claim(f"{rival}'s cost grows more than NDE's, and ends higher", number(paper), finding)
+
+
+def _fails_less(runs: Runs, lineup: Lineup, rival: str) -> Claim:
+    nde, other = (
+        np.concatenate([runs.of(env, lineup[each], "solved") for env in LENGTHS[1:]]) for each in (NDE, rival)
     )
-
-
-def _fails_less(runs: Runs, nde: str, rival: str) -> Finding:
-    ours, theirs = (np.concatenate([runs.of(env, agent, "solved") for env in LENGTHS[1:]]) for agent in (nde, rival))
-    counts = [[np.count_nonzero(solved == outcome) for outcome in (0, 1)] for solved in (ours, theirs)]
+    counts = [[np.count_nonzero(solved == outcome) for outcome in (0, 1)] for solved in (nde, other)]
     p = stats.fisher_exact(counts).pvalue
-    text = f"{counts[0][0]} against {counts[1][0]} of {len(theirs)}, {p_text(p)}"
-    return Finding(text, ours.mean() > theirs.mean() and p < SIGNIFICANCE)
+    text = f"{counts[0][0]} against {counts[1][0]} of {len(other)}, {p_text(p)}"
+    finding = Finding(text, nde.mean() > other.mean() and p < SIGNIFICANCE)
+    return Claim(f"NDE fails less than {rival} on the longer poles", "", finding)
 
 
 def _is_smallest(runs: Runs, nde: str) -> Finding:
     """The least that suffices is the least that any agent solved that length with."""
     excess = []
     for env in LENGTHS:
-        least = np.concatenate([_neurons(runs, env, agent) for agent in AGENTS]).min(initial=np.inf)
+        least = np.concatenate([_neurons(runs, env, agent) for agent in (*AGENTS, nde)]).min(initial=np.inf)
         excess += list(_neurons(runs, env, nde) - least)
     return Finding(f"{excess.count(0)} of {len(excess)}", bool(excess) and not any(excess))
 

@@ -5,12 +5,17 @@ from neuroevo.papers.runs import Row, identity
 
 LENGTHS = tuple(f"increase {k}" for k in range(4))
 NDE, NEAT, ESP, RESTARTING_NDE, CMAES = AGENTS = "NDE", "NEAT", "ESP", "NDE with restarts", "CMA-ES"
-WITH_BIAS = {agent: f"{agent}, bias" for agent in AGENTS}
-AS_PUBLISHED = {agent: f"{agent}, published neurons" for agent in (NEAT, ESP)}
+BIASED_AT_BASE = tuple(f"{agent}, bias" for agent in AGENTS if agent != NDE)
+
+# Who stands for each of the paper's three methods.
+Lineup = dict[str, str]
+UNBIASED: Lineup = {NDE: NDE, NEAT: NEAT, ESP: ESP}
+RESTARTING: Lineup = UNBIASED | {NDE: RESTARTING_NDE}
+BIASED: Lineup = {NDE: "NDE, bias", NEAT: "NEAT, published neurons", ESP: "ESP, published neurons"}
 
 
 def row(run: Run) -> Row:
-    """An unsolved run counts as its whole budget, as the paper's means seem to."""
+    """An unsolved run counts as its whole budget, as in the paper's means."""
     evaluations = run.solution.evaluations if run.solution else int(run.definition.budget.amount)
     network = {"neurons": run.neurons, "connections": run.connections}
     return identity(run) | {"solved": int(run.solution is not None), "evaluations": evaluations} | network

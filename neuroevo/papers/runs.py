@@ -27,7 +27,7 @@ class Runs:
     """Rows of numbers, by env and agent. `source` names them in errors."""
 
     def __init__(self, rows: list[Row], source: str) -> None:
-        self._source = source
+        self._source, self._read = source, set[tuple[str, str]]()
         self._groups: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
         # Bootstrap intervals depend on the order of the runs, and a spreadsheet may have sorted them.
         for row in sorted(rows, key=lambda row: self._number(row, "seed")):
@@ -45,7 +45,14 @@ class Runs:
         """One value for each run."""
         if (env, agent) not in self._groups:
             raise UsageError(f"{self._source} has no run of {agent} on {env}. Is it from this paper, and whole?")
+        self._read.add((env, agent))
         return np.array([self._number(row, column) for row in self._groups[env, agent].values()])
+
+    def check_all_were_read(self) -> None:
+        """A misspelt label must not drop its run without a word."""
+        for env, agent in self._groups:
+            if (env, agent) not in self._read:
+                raise UsageError(f"{self._source} has a run of {agent!r} on {env!r}, which this paper has not")
 
     def _number(self, row: Row, column: str) -> float:
         try:
