@@ -3,7 +3,9 @@
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
+import pygame
 import pytest
 
 from neuroevo.experiments.experiment import experiment_from, read_experiment_file
@@ -54,7 +56,7 @@ def test_toml_and_links_in_the_docs(page, tmp_path):
     for text in blocks(page, "toml"):
         (tmp_path / "experiment.toml").write_text(text, "utf-8")
         assert plan(experiment_from(read_experiment_file(tmp_path / "experiment.toml")))
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+    for target in re.findall(r'(?:\]\(|src=")(?!https?:)([^)#"]+)', page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
 
 
@@ -62,3 +64,21 @@ def test_an_algorithm_from_a_script_can_be_compared(python, tmp_path):
     comparing = 'print(neuroevo.compare("CartPole-v1", "cem", seeds=1, evaluations=40, episodes=1).failures)'
     (tmp_path / "script.py").write_text((ROOT / "examples/own_algorithm.py").read_text("utf-8") + comparing, "utf-8")
     assert python("script.py").stdout.endswith("[]\n")
+
+
+def commands(page):
+    lines = "\n".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [line.partition("#")[0].removeprefix("neuroevo ") for line in lines if line.startswith("neuroevo ")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_in_the_docs_run_on_small_budgets(page, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(pygame.time, "Clock", mock.Mock)  # So that `watch` does not wait for each frame.
+    for folder in ("examples", "docs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    for command in commands(page):
+        if command.startswith("reproduce") and "--from-csv" not in command:
+            continue  # test_papers.py runs these.
+        command = re.sub(r"--(timesteps|evaluations|seconds|episodes) \S+", "--\\1 1", command)
+        code, _, err = cli(command + " --seeds 1 --seconds 1 --episodes 3" * command.startswith("compare"))
+        assert code == 0, (command, err)
