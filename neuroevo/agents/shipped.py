@@ -16,7 +16,7 @@ def pretrained(env_id: str, **arguments: Any) -> Any:
     """
     folder = importlib.resources.files("neuroevo.agents") / "controllers"
     shipped = [read_saved(str(file)) for file in sorted(folder.iterdir(), key=str) if file.name.endswith(".npz")]
-    for_id = [saved for saved in shipped if saved.env.id == env_id.rpartition(":")[2]]
+    for_id = [saved for saved in shipped if saved.env.names(env_id)]
     if for_id:
         source = EnvSource(for_id[0].env.id or "", arguments)
         for saved in for_id:

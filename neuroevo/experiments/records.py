@@ -79,6 +79,12 @@ class Run:
     def solution(self) -> Point | None:
         return None if self.solved_at is None else self.curve[self.solved_at]
 
+    @property
+    def cost(self) -> float:
+        """What it spent until solved, in its budget's unit. Unsolved, it counts in full."""
+        budget = self.definition.budget
+        return getattr(self.solution, budget.unit, budget.amount)
+
     def reaching(self, score: float) -> Point | None:
         """The first point of the curve with at least this score."""
         return next((point for point in self.curve if point.score >= score), None)

@@ -87,9 +87,7 @@ class AgentSummary:
 
     @functools.cached_property
     def costs(self) -> Values:
-        """What each run spent until solved, in its budget's unit. An unsolved one counts in full."""
-        budget = self.definition.budget
-        return np.array([getattr(run.solution, budget.unit, budget.amount) for run in self.runs], np.float64)
+        return np.array([run.cost for run in self.runs], np.float64)
 
     @functools.cached_property
     def cost(self) -> Estimate:

@@ -16,6 +16,5 @@ BIASED: Lineup = {NDE: "NDE, bias", NEAT: "NEAT, published neurons", ESP: "ESP, 
 
 def row(run: Run) -> Row:
     """An unsolved run counts as its whole budget, as in the paper's means."""
-    evaluations = run.solution.evaluations if run.solution else int(run.definition.budget.amount)
     network = {"neurons": run.neurons, "connections": run.connections}
-    return identity(run) | {"solved": int(run.solution is not None), "evaluations": evaluations} | network
+    return identity(run) | {"solved": int(run.solution is not None), "evaluations": int(run.cost)} | network
