@@ -174,7 +174,7 @@ def advance(address: int, restart_ended: bool) -> int:
                 episode.steps += 1
                 rewards[index] = outcome[lane].reward
                 terminated[index] = outcome[lane].terminated
-                truncated[index] = episode.steps == batch.time_limit
+                truncated[index] = outcome[lane].truncated | (episode.steps == batch.time_limit)
                 ended += terminated[index, 0] | truncated[index, 0]
         _observe(batch, block)
     return ended

@@ -20,7 +20,7 @@ _THE_EPISODE = np.ones(1, np.bool_)
 
 
 class KernelEnv(gym.Env[NDArray[np.float32], Any]):
-    """Base class of an env whose rules are a `Kernel`. It never truncates: `TimeLimit` does.
+    """Base class of an env whose rules are a `Kernel`. `max_episode_steps` is left to `TimeLimit`.
 
     A subclass gives its kernel and spaces to `__init__`, and may override `setup` and `painter`.
 
@@ -65,11 +65,12 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
         self._action = batch.actions[0].reshape(space.shape or 1)
         self._reward: Any = batch.rewards.data  # A memoryview gives Python numbers.
         self._terminated: Any = batch.terminated.data
+        self._truncated: Any = batch.truncated.data
         self._action_shape = space.shape if isinstance(space, spaces.Box) else None
         self._choices = choices_of(space)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reward": None, "_terminated": None, "_paint": None, "_window": Window()}
+        return vars(self) | dict.fromkeys(("_reward", "_terminated", "_truncated", "_paint")) | {"_window": Window()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -123,7 +124,7 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
             raise invalid_action(action, self.action_space)
         if self.render_mode == "human":
             self.render()
-        return self._observation.copy(), self._reward[0], self._terminated[0], False, {}
+        return self._observation.copy(), self._reward[0], self._terminated[0], self._truncated[0], {}
 
     def render(self) -> Any:
         if self.render_mode is None:

@@ -22,6 +22,7 @@ class Outcome(Block):
 
     reward: F64
     terminated: Flag
+    truncated: Flag  # For limits of the env's own. `max_episode_steps` is applied outside the kernel.
 
 
 FEW_LANES = 8
