@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gym_compiled.blocks import Record, aligned_zeros, block_at, lane_view, record_at, rows_at, rows_from
 from gym_compiled.jit import compiled, inline
-from gym_compiled.kernel import ENTRY_POINTS, Kernel, Outcome, call_observe, call_reset, call_step
+from gym_compiled.kernel import ENTRY_POINTS, Kernel, Outcome, RowCountError, call_observe, call_reset, call_step
 from gym_compiled.lanes import LANES
 
 MAX_SEED = 2**63 - 1
@@ -20,7 +20,7 @@ _BATCH = np.dtype(
     + [
         (name, np.int64)
         for name in (
-            "count", "observation_size", "action_size", "state_bytes", "time_limit",
+            "count", "state_bytes", "time_limit",
             # Addresses.
             "states", "setup", "observation_rows", "action_rows", "outcome", "episodes",
             "observations", "actions", "rewards", "terminated", "truncated",
@@ -29,6 +29,7 @@ _BATCH = np.dtype(
 )  # fmt: skip
 _EPISODE = np.dtype([("seed", np.int64), ("number", np.int64), ("steps", np.int64)])
 _EPISODE_BYTES = _EPISODE.itemsize
+_UNWRITTEN = 0x7FC0_FFEE  # The bits of a float32 NaN that no arithmetic gives.
 
 
 class Batch:
@@ -38,6 +39,7 @@ class Batch:
         actions: float64 (count, action size), read by each step.
         observations: float32 (count, *observation shape).
         rewards, terminated, truncated: (count,).
+        entry_points: The kernel, as compiled for these spaces.
         episodes: Records of each episode's `seed`, `number` since that seed, and `steps`.
     """
 
@@ -69,10 +71,28 @@ class Batch:
         self.observations, self.actions = self._arrays["observations"], self._arrays["actions"]
         self.rewards, self.blocks = self._arrays["rewards"], self._arrays["states"]
         self.terminated, self.truncated = self._arrays["terminated"], self._arrays["truncated"]
-        sizes = (count, observation_size, action_size, kernel.state.dtype.itemsize, time_limit or -1)
+        sizes = (count, kernel.state.dtype.itemsize, time_limit or -1)
         addresses = (array.ctypes.data for array in self._arrays.values())
-        self._record = np.array((kernel.entry_points(), *sizes, *addresses), _BATCH)
+        self.entry_points = kernel.entry_points(observation_size, action_size)
+        self._record = np.array((self.entry_points, *sizes, *addresses), _BATCH)
         self.address = self._record.ctypes.data
+        self._arrays["observation_rows"].view(np.uint32)[...] = _UNWRITTEN
+        self._fills_every_row = False
+
+    def is_for(self, kernel: Kernel, observation_space: spaces.Box, action_space: spaces.Space[Any]) -> bool:
+        """Whether it was made from these very objects."""
+        own = self._arguments
+        return own[0] is kernel and own[1] is observation_space and own[2] is action_space
+
+    def restart(self, chosen: NDArray[np.bool_]) -> None:
+        """Begin the next episode wherever `chosen`, which the first time is everywhere."""
+        _restart_chosen(self.address, chosen)
+        if not self._fills_every_row:
+            observed = self.observations.reshape(len(chosen), -1).view(np.uint32)
+            written = (observed != _UNWRITTEN).all(axis=0)
+            if not written.all():
+                raise RowCountError("observe", int(written.sum()), len(written))
+            self._fills_every_row = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy needs addresses of its own.
@@ -108,7 +128,7 @@ def _restart(batch: Record, index: int) -> None:
 
 @inline
 def _observe(batch: Record, block: int) -> None:
-    rows, size = rows_at(batch.observation_rows, np.float32, LANES), batch.observation_size
+    rows, size = rows_at(batch.observation_rows, np.float32, LANES), batch.kernel.observation_size
     call_observe(batch.kernel, batch.states + block * batch.state_bytes, rows)
     observations = rows_from(rows_at(batch.observations, np.float32, 1), block * LANES * size)
     for lane in range(min(LANES, batch.count - block * LANES)):
@@ -120,14 +140,13 @@ def _observe(batch: Record, block: int) -> None:
 def _actions_are_valid(batch: Record) -> bool:
     actions = rows_at(batch.actions, np.float64, 1)
     valid = True
-    for index in range(batch.count * batch.action_size):
+    for index in range(batch.count * batch.kernel.action_size):
         valid &= math.isfinite(actions[index, 0])
     return valid
 
 
 @compiled
-def restart(address: int, chosen: NDArray[np.bool_]) -> None:
-    """Begin the next episode wherever `chosen`."""
+def _restart_chosen(address: int, chosen: NDArray[np.bool_]) -> None:
     batch = record_at(address, _BATCH)
     for block in range((batch.count + LANES - 1) // LANES):
         restarted = False
@@ -153,7 +172,7 @@ def advance(address: int, restart_ended: bool) -> int:
     batch = record_at(address, _BATCH)
     if not _actions_are_valid(batch):
         return INVALID_ACTION
-    actions, size = rows_at(batch.actions, np.float64, 1), batch.action_size
+    actions, size = rows_at(batch.actions, np.float64, 1), batch.kernel.action_size
     action_rows, outcome = (rows_at(batch.action_rows, np.float64, LANES), block_at(batch.outcome, Outcome))
     rewards = rows_at(batch.rewards, np.float64, 1)
     terminated, truncated = (rows_at(batch.terminated, np.bool_, 1), rows_at(batch.truncated, np.bool_, 1))

@@ -3,7 +3,7 @@
 A `Block` subclass declares fields. In compiled code `block.x` reads or writes all lanes, and
 `block[lane].x` one of them, as a scalar. In Python the same memory is a NumPy structured array.
 `Rows` is a table with a column for each lane: `rows[i]` is a row, and `rows[i, lane]` a scalar.
-Nothing checks indices.
+Only the rows that a kernel is handed check their row index.
 """
 
 import math
@@ -19,6 +19,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import (
     intrinsic,
     lower_builtin,
+    lower_cast,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -126,6 +127,44 @@ class RowsType(types.Type):
     def __init__(self, dtype: types.Type, width: int = LANES, stride: int = LANES) -> None:
         self.dtype, self.width, self.stride = dtype, width, stride
         super().__init__(f"rows_{dtype}x{width}of{stride}")
+
+
+class CheckedRowsType(RowsType):
+    """The `count` rows that a kernel is handed. Any other row is replaced by a spare one, and reported.
+
+    The report is a number at the address `overrun`: how many rows it would have taken, or a
+    negative index. Since `count` is part of the type, the compiler drops each check whose index
+    it can work out, which in most kernels is all of them.
+    """
+
+    def __init__(self, dtype: types.Type, width: int, count: int) -> None:
+        super().__init__(dtype, width)
+        self.count = count
+        self.name = f"{type(self).__name__}_{count}_{dtype}x{width}"
+
+    @property
+    def shifted(self) -> "_ShiftedRowsType":
+        return _ShiftedRowsType(self.dtype, self.width, self.count)
+
+    def unify(self, context: Any, other: types.Type) -> types.Type | None:
+        return self.shifted if isinstance(other, CheckedRowsType) and other.shifted == self.shifted else None
+
+
+class _ShiftedRowsType(CheckedRowsType):
+    """Checked rows that are counted from row `first`."""
+
+
+@register_model(CheckedRowsType)
+@register_model(_ShiftedRowsType)
+class _CheckedRowsModel(models.StructModel):
+    def __init__(self, manager: Any, rows: types.Type) -> None:
+        first = [("first", types.intp)] if isinstance(rows, _ShiftedRowsType) else []
+        super().__init__(manager, rows, [("start", types.voidptr), ("overrun", types.CPointer(types.intp)), *first])
+
+
+@lower_cast(CheckedRowsType, _ShiftedRowsType)
+def _as_shifted(context: Any, builder: Any, source: types.Type, target: types.Type, value: Any) -> Any:
+    return cgutils.make_anonymous_struct(builder, [*cgutils.unpack_tuple(builder, value), cgutils.intp_t(0)])
 
 
 @register_model(BlockType)
@@ -241,8 +280,34 @@ def _cell_pointer(context: Any, builder: Any, signature: Any, values: Any) -> An
     else:
         parts = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
         row, lane = (context.cast(builder, part, kind, types.intp) for part, kind in parts)
-    cell = builder.add(builder.mul(row, row.type(rows.stride)), lane)
-    return builder.gep(_typed(context, builder, values[0], rows.dtype), [cell], inbounds=True)
+    if isinstance(rows, CheckedRowsType):
+        start = _checked_row(context, builder, rows, values[0], row)
+    else:
+        start = _row(context, builder, rows, values[0], row)
+    return builder.gep(start, [lane], inbounds=True)
+
+
+def _row(context: Any, builder: Any, rows: RowsType, start: Any, row: Any) -> Any:
+    offset = builder.mul(row, row.type(rows.stride))
+    return builder.gep(_typed(context, builder, start, rows.dtype), [offset], inbounds=True)
+
+
+def _checked_row(context: Any, builder: Any, rows: CheckedRowsType, value: Any, row: Any) -> Any:
+    start, overrun, first = cgutils.unpack_tuple(builder, context.cast(builder, value, rows, rows.shifted))
+    row = builder.add(first, row)
+    outside = builder.icmp_unsigned(">=", row, row.type(rows.count))
+    with builder.if_then(outside, likely=False):
+        report = builder.select(cgutils.is_neg_int(builder, row), row, builder.add(row, row.type(1)))
+        earlier = builder.load(overrun)
+        builder.store(builder.select(builder.icmp_unsigned(">", report, earlier), report, earlier), overrun)
+    kind = ir.ArrayType(context.get_data_type(rows.dtype), rows.stride)
+    name = f"spare_row_{rows.dtype}"
+    spare = builder.module.globals.get(name)
+    if spare is None:
+        spare = cgutils.add_global_variable(builder.module, kind, name)
+        spare.linkage, spare.initializer = "internal", kind(None)
+    inside = _row(context, builder, rows, start, row)
+    return builder.select(outside, builder.bitcast(spare, inside.type), inside)
 
 
 @lower_builtin(operator.getitem, RowsType, types.Any)
@@ -298,6 +363,13 @@ def rows_from(_: Any, rows: Any, first: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(_cell_pointer(context, builder, signature, values), _BYTES)
 
+    def emit_checked(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shifted = context.cast(builder, values[0], rows, rows.shifted)
+        total = builder.add(builder.extract_value(shifted, 2), context.cast(builder, values[1], first, types.intp))
+        return builder.insert_value(shifted, total, 2)
+
+    if isinstance(rows, CheckedRowsType):
+        return rows.shifted(rows, first), emit_checked
     return rows(rows, first), emit
 
 
@@ -311,4 +383,4 @@ def local_rows(_: Any, model: Any, count: Any) -> Any:
         row = context.get_value_type(LanesType(model.dtype, model.width))
         return builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(row, count.literal_value)), _BYTES)
 
-    return model(model, count), emit
+    return RowsType(model.dtype, model.width, model.width)(model, count), emit

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from gym_compiled.batch import INVALID_ACTION, MAX_SEED, Batch, advance, check_seed, restart
+from gym_compiled.batch import INVALID_ACTION, MAX_SEED, Batch, advance, check_seed
 from gym_compiled.kernel import Kernel, Mirror, SuccessTest
 from gym_compiled.window import Window
 
@@ -52,11 +52,20 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
             raise ValueError(f"unknown render_mode {render_mode!r}; choose from {modes} or None")
         self.kernel, self.render_mode = kernel, render_mode
         self.observation_space, self.action_space = observation_space, action_space
-        self._batch = Batch(kernel, observation_space, action_space, count=1)
-        self._started = False
         self._paint: Painter | None = None
         self._window = Window()
+        self._build()
+
+    def _build(self) -> None:
+        self._batch = Batch(self.kernel, self.observation_space, self.action_space, count=1)
+        self._started = False
         self._bind()
+
+    def _current_batch(self) -> Batch:
+        """The batch, built anew if the kernel or a space has been replaced."""
+        if not self._batch.is_for(self.kernel, self.observation_space, self.action_space):
+            self._build()
+        return self._batch
 
     def _bind(self) -> None:
         """Look up once what `step` needs: at a microsecond a step, each lookup counts."""
@@ -89,6 +98,14 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
         """A new function that draws one episode, frame after frame."""
         raise NotImplementedError(f"{type(self).__name__} cannot be rendered")
 
+    def entry_points(self) -> NDArray[np.void]:
+        """The compiled kernel, for code that steps it directly. A ValueError if it does not fit the spaces."""
+        batch = self._current_batch()
+        if not self._started:  # A first observation shows whether every row is written.
+            batch.setup[...] = self.setup({})
+            batch.restart(_THE_EPISODE)
+        return batch.entry_points
+
     def fields(self) -> dict[str, Any]:
         """The state of the current episode, by the names of the kernel's fields."""
         return self._batch.state(0)
@@ -96,16 +113,16 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        batch = self._current_batch()
         if seed is not None:
             check_seed(seed)
             super().reset(seed=int(seed))
-        elif not self._started:
+        elif not self._started or has_own_generator(self):
             seed = int(self.np_random.integers(MAX_SEED))
-        batch = self._batch
         batch.setup[...] = self.setup(options or {})
         if seed is not None:
             batch.episodes[0] = (seed, -1, 0)
-        restart(batch.address, _THE_EPISODE)
+        batch.restart(_THE_EPISODE)
         self._started = True
         if self.render_mode == "human":
             self.render()
@@ -141,6 +158,11 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
 
 
 _WHOLE_NUMBERS = frozenset({int, np.int64, np.int32})
+
+
+def has_own_generator(env: gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]) -> bool:
+    """Whether `np_random` has been assigned since the last seed, which Gymnasium marks with a seed of -1."""
+    return env.np_random_seed == -1
 
 
 def choices_of(space: spaces.Space[Any]) -> frozenset[int]:

@@ -19,6 +19,8 @@ import numba
 from numba.core import caching, ccallback, event, types
 from numba.extending import register_jitable
 
+from gym_compiled.generated import module_from_source as module_from_source
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
@@ -50,8 +52,12 @@ def compiled_without_gil(function: Function) -> Function:
     return compiled(function, release_gil=True)
 
 
+def callbacks(function: Callable[..., None], *signatures: tuple[types.Type, ...]) -> list[int]:
+    return [_callback(function, *arguments).address for arguments in signatures]
+
+
 @functools.cache
-def callback(function: Callable[..., None], *arguments: types.Type) -> ccallback.CFunc:
+def _callback(function: Callable[..., None], *arguments: types.Type) -> ccallback.CFunc:
     """Compile a function that other compiled code calls by address.
 
     Called that way, neither side is part of the other's cached code.

@@ -1,6 +1,6 @@
 """The kernel protocol: an env's rules as three compiled functions over a block of lanes."""
 
-import functools
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from gym_compiled.blocks import F64, Block, BlockType, Flag, Record, RowsType
-from gym_compiled.jit import callback, inline
+from gym_compiled.blocks import F64, Block, BlockType, CheckedRowsType, Flag, Record, RowsType
+from gym_compiled.generated import GeneratedModule
+from gym_compiled.jit import callbacks, inline
 from gym_compiled.lanes import LANES
 
 
@@ -28,7 +29,9 @@ class Outcome(Block):
 FEW_LANES = 8
 """`step` is compiled a second time for just this many, which is faster when no more are in use."""
 
-ENTRY_POINTS = np.dtype([(name, np.intp) for name in ("reset", "observe", "step", "step_few")])
+ENTRY_POINTS = np.dtype(
+    [(name, np.intp) for name in ("reset", "observe", "step", "step_few", "observation_size", "action_size")]
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +39,8 @@ class Kernel:
     """An env's rules, written once for `Env.step`, the vector env and compiled evaluators.
 
     Lanes must not affect each other. Lanes that are unused or finished are stepped all the same,
-    from a zeroed or stale state, and their results are ignored.
+    from a zeroed or stale state, and their results are ignored. Using a row that the env's spaces
+    lack raises a ValueError. Constants are compiled in with the values they have when an env is made.
 
     Attributes:
         state: The `Block` subclass that holds the state of LANES episodes.
@@ -55,28 +59,33 @@ class Kernel:
     observe: Callable[..., None]
     step: Callable[..., None]
 
-    def entry_points(self) -> NDArray[np.void]:
-        """The compiled functions' addresses in this process, compiling them if need be."""
-        return _compile(self)
+    def entry_points(self, observation_size: int, action_size: int) -> NDArray[np.void]:
+        """The functions' addresses in this process, compiled if need be for spaces of these sizes."""
+        number, setup = types.int64, numba.from_dtype(self.setup)
+        (reset,) = callbacks(self.reset, (BlockType(self.state.dtype), number, number, number, setup))
+        observations = CheckedRowsType(types.float32, LANES, observation_size)
+        (observe,) = callbacks(self.observe, (BlockType(self.state.dtype), observations))
+        steps = callbacks(
+            self.step,
+            *(
+                (
+                    BlockType(self.state.dtype, width),
+                    CheckedRowsType(types.float64, width, action_size),
+                    BlockType(Outcome.dtype, width),
+                )
+                for width in (LANES, FEW_LANES)
+            ),
+        )
+        return np.array((reset, observe, *steps, observation_size, action_size), ENTRY_POINTS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Functions pickle by name, so the generated modules that hold them must be unpickled first.
+        modules = [sys.modules.get(part.__module__) for part in (self.state, self.reset, self.observe, self.step)]
+        return _blank, (type(self), [each for each in modules if isinstance(each, GeneratedModule)]), vars(self)
 
 
-@functools.cache
-def _compile(kernel: Kernel) -> NDArray[np.void]:
-    state, rows, number = BlockType(kernel.state.dtype), RowsType(types.float32), types.int64
-    functions = (
-        callback(kernel.reset, state, number, number, number, numba.from_dtype(kernel.setup)),
-        callback(kernel.observe, state, rows),
-        *(
-            callback(
-                kernel.step,
-                BlockType(kernel.state.dtype, width),
-                RowsType(types.float64, width),
-                BlockType(Outcome.dtype, width),
-            )
-            for width in (LANES, FEW_LANES)
-        ),
-    )
-    return np.array(tuple(function.address for function in functions), ENTRY_POINTS)
+def _blank(kind: type[Kernel], modules: list[GeneratedModule]) -> Kernel:
+    return object.__new__(kind)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,17 +120,37 @@ class Mirror:
     pivot: int
 
 
+class RowCountError(ValueError):
+    """A kernel uses more rows, or fewer, than its space has numbers."""
+
+    def __str__(self) -> str:
+        function, used, size = self.args
+        verb, space = ("writes", "observation") if function == "observe" else ("reads", "action")
+        rows = f"row {used}" if used < 0 else f"{used} row{'s' * (used != 1)}"
+        return (
+            f"the kernel's {function} {verb} {rows}, but the {space} space has {size} number{'s' * (size != 1)}: "
+            "each number needs one row, counted from 0"
+        )
+
+
 @intrinsic
 def _call(_: Any, address: Any, arguments: Any) -> Any:
-    """Call the C function at an address. Addresses among the arguments are passed as integers."""
+    """Call the C function at an address. Addresses among the arguments are passed as integers.
+
+    Rows are passed as checked rows. Returns their `overrun`, which is 0 if all is well.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        unpacked = [builder.extract_value(values[1], index) for index in range(len(arguments))]
+        overrun = cgutils.alloca_once_value(builder, cgutils.intp_t(0))
+        unpacked = [
+            cgutils.make_anonymous_struct(builder, [value, overrun]) if isinstance(kind, RowsType) else value
+            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True)
+        ]
         function = ir.FunctionType(ir.VoidType(), [value.type for value in unpacked])
         builder.call(builder.inttoptr(values[0], function.as_pointer()), unpacked)
-        return context.get_dummy_value()
+        return builder.load(overrun)
 
-    return types.none(address, arguments), emit
+    return types.intp(address, arguments), emit
 
 
 @inline
@@ -131,9 +160,13 @@ def call_reset(kernel: Record, state: int, lane: int, seed: int, episode: int, s
 
 @inline
 def call_observe(kernel: Record, state: int, observations: Any) -> None:
-    _call(kernel.observe, (state, observations))
+    overrun = _call(kernel.observe, (state, observations))
+    if overrun:
+        raise RowCountError("observe", overrun, kernel.observation_size)
 
 
 @inline
 def call_step(kernel: Record, state: int, actions: Any, outcome: Outcome, lanes_in_use: int) -> None:
-    _call(kernel.step_few if lanes_in_use <= FEW_LANES else kernel.step, (state, actions, outcome))
+    overrun = _call(kernel.step_few if lanes_in_use <= FEW_LANES else kernel.step, (state, actions, outcome))
+    if overrun:
+        raise RowCountError("step", overrun, kernel.action_size)

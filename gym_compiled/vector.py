@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from gym_compiled.batch import INVALID_ACTION, MAX_SEED, Batch, advance, check_seed, restart
-from gym_compiled.env import KernelEnv, Painter, checked_actions, invalid_action
+from gym_compiled.batch import INVALID_ACTION, MAX_SEED, Batch, advance, check_seed
+from gym_compiled.env import KernelEnv, Painter, checked_actions, has_own_generator, invalid_action
 
 MAX_ENVS = 2**20
 
@@ -62,7 +62,7 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
             if lane_seed is not None and chosen[lane]:
                 batch.episodes[lane] = (lane_seed, -1, 0)
         batch.setup[...] = setup
-        restart(batch.address, chosen)
+        batch.restart(chosen)
         batch.setup[...] = self.env.setup({})  # Automatic resets take no options.
         self._started = True
         return batch.observations.copy(), {}
@@ -74,14 +74,15 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
             seeds = seed
         else:
             check_seed(seed)
-            super().reset(seed=int(seed))
             seeds = range(seed, seed + self.num_envs)
         if len(seeds) != self.num_envs:
             raise ValueError(f"{self.num_envs} envs need {self.num_envs} seeds, not {len(seeds)}")
         for each in seeds:
             if each is not None:
                 check_seed(each)
-        if self._started:
+        if (first := seeds[0]) is not None and all(each is not None for each in seeds):
+            super().reset(seed=int(first))
+        if self._started and not has_own_generator(self):
             return seeds
         return [int(self.np_random.integers(MAX_SEED)) if each is None else each for each in seeds]
 
@@ -101,7 +102,7 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
         final = np.full(self.num_envs, None, object)
         for lane in np.flatnonzero(ended):
             final[lane] = self._batch.observations[lane].copy()
-        restart(self._batch.address, ended)
+        self._batch.restart(ended)
         return {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
 
     def render(self) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import Kernel, KernelEnv, Outcome, Rows, option_array
 from gym_compiled.blocks import rows_from
-from gym_compiled.env import Painter, checked_actions
+from gym_compiled.env import Painter, checked_actions, has_own_generator
 from gym_simplerace.env import SimpleRaceEnv
 from gym_simplerace.full_sensors import FULL, sense_full
 from gym_simplerace.kernels import CAR_FIELDS, SETUP, advance, from_number, from_outputs, reset
@@ -90,6 +90,8 @@ class AgainstRival(gym.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        if has_own_generator(self):
+            self._duel.np_random = self.np_random
         (own, self._rivals_view), info = self._duel.reset(seed=seed, options=options)
         self._rivals_memory = None
         return own, info

@@ -47,7 +47,7 @@ class CompiledEvaluator:
         table = np.array(setups, kernel.setup)
         stride = table.itemsize if len(table) > 1 else 0
         sizes = (kernel.state.dtype.itemsize, min(step_limit, _MAX_STEP_LIMIT))
-        record = np.array((kernel.entry_points(), *sizes, table.ctypes.data, stride), TASK)
+        record = np.array((self._env.entry_points(), *sizes, table.ctypes.data, stride), TASK)
         return _Task(record.ctypes.data, (record, table))
 
     def _task_for(self, episodes: Episodes) -> _Task:
