@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gym_compiled.window import Window, load_pygame
 from neuroevo.disk import replacing
-from neuroevo.errors import UsageError
+from neuroevo.errors import UsageError, import_extra
 from neuroevo.evaluation.wrappers import Env
 
 Frame = NDArray[np.uint8]
@@ -81,8 +81,6 @@ def show(episode: Episode, title: str, *, wait_for_key: bool = False) -> None:
 
 
 def write_video(episode: Episode, path: Path) -> None:
-    import imageio.v2 as imageio  # Slow to import.
-
     suffix, frames = path.suffix.lower(), itertools.islice(episode, MAX_VIDEO_STEPS + 1)
     if suffix not in (".gif", ".mp4"):
         raise UsageError(f"a video's name must end in .gif or .mp4, not {path.name!r}")
@@ -91,6 +89,8 @@ def write_video(episode: Episode, path: Path) -> None:
         if suffix == ".gif":
             _write_gif(frames, episode.frames_per_second, draft)
         else:
+            import_extra("imageio_ffmpeg", "mp4")
+            imageio = import_extra("imageio.v2", "mp4")
             with imageio.get_writer(draft, fps=episode.frames_per_second, macro_block_size=2) as writer:
                 for frame in frames:
                     writer.append_data(frame)
