@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.algorithms.integrity import MAX_COUNT, check_like_start, parts_of, require
 from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Search, wiring
 from neuroevo.networks.layout import Layout, Network, Population, Weights
 from neuroevo.settings import Count, Hidden, Positive, Probability
@@ -62,6 +63,12 @@ class Climbing(Algorithm):
     connected: Probability = 1.0
     sigma: Positive = 0.1
     same_episodes: bool = True
+
+    def check(self, state: Any, search: Search) -> None:
+        check_like_start(self, state, search)
+        for name, part in parts_of(state):
+            if isinstance(part, Masked) and part.local_steps is not None:
+                require(1 <= part.local_steps <= MAX_COUNT, f"{name}.local_steps is {part.local_steps}")
 
 
 @dataclass(frozen=True, kw_only=True)

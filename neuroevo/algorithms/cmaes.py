@@ -16,6 +16,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from neuroevo.algorithms.integrity import check_like_start, require
 from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, Algorithm, Champion, Search, best_of, wiring
 from neuroevo.networks.layout import Network, Population
 from neuroevo.settings import Count, Hidden, Positive
@@ -26,6 +27,7 @@ MAX_WEIGHTS = 2000  # The covariance matrix has their square, and its decomposit
 MAX_DOUBLINGS = 6
 _SPREAD_LIMITS = (1e-7, 1e4)  # Below, float32 weights are all alike; above, neurons all saturate.
 _MAX_AXIS_RATIO = 1e7
+_LARGEST_MEAN = 1e18  # Samples around it must fit in float32.
 
 
 class Constants(NamedTuple):
@@ -106,6 +108,15 @@ class Distribution:
         low, high = _SPREAD_LIMITS
         return not (low < self.sigma * longest < high and longest < _MAX_AXIS_RATIO * shortest)
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether a search could be left with it: one that degenerates is replaced at once."""
+        is_new = self.age == 0 and 0 < self.sigma <= _LARGEST_MEAN and (self.D == 1).all()
+        is_decomposition = self.D[0] > 0 and (np.diff(self.D) >= 0).all() and np.abs(self.B).max() < 1 + 1e-6
+        return bool(
+            is_decomposition and np.abs(self.mean).max() <= _LARGEST_MEAN and (is_new or not self.is_degenerate)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class State:
@@ -172,6 +183,11 @@ class CMAES(Algorithm):
 
     def nominee(self, state: State) -> Champion:
         return state.leader
+
+    def check(self, state: State, search: Search) -> None:
+        check_like_start(self, state, search)
+        require(state.distribution.is_possible, "state.distribution has collapsed or diverged")
+        require(not math.isnan(state.record), "state.record is not a number")
 
 
 _thread_pools = functools.cache(ThreadpoolController)

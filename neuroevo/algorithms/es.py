@@ -6,12 +6,12 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
+from neuroevo.algorithms.es_parts import Ascent, adam, annealed, antithetic, search_gradient, signed_ranks
+from neuroevo.algorithms.integrity import check_like_start, require
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, random_weights, wiring
 from neuroevo.errors import UsageError
-from neuroevo.networks.layout import BIAS, Network, Population, Weights
+from neuroevo.networks.layout import BIAS, Network, Weights
 from neuroevo.settings import Count, Hidden, NonNegative, Positive, Probability
-
-_MOMENTUM_DECAY, _SQUARES_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class State:
 @dataclass(frozen=True, kw_only=True)
 class ES(Algorithm):
     """Climbs the gradient that mirrored perturbations of one network reveal.
+
+    A variant overrides `utilities`, `ascent` or both.
 
     Attributes:
         activation: By default relu, or tanh if recurrent: a loop of relu can grow without bound.
@@ -66,29 +68,29 @@ class ES(Algorithm):
         return State(centre, zeros, zeros, Champion(centre))
 
     def advance(self, state: State, search: Search) -> State:
-        layout, centre, step = state.centre.layout, state.centre.weights, search.generation + 1
-        annealed = min(1, step / self.anneal_generations) if self.anneal_generations else 0
-        sigma = self.sigma * (1 - annealed * (1 - self.final_sigma))
-        rate = self.learning_rate * (1 - annealed * (1 - self.final_rate))
+        centre, step = state.centre, search.generation + 1
+        sigma = annealed(self.sigma, self.final_sigma, step, self.anneal_generations)
+        rate = annealed(self.learning_rate, self.final_rate, step, self.anneal_generations)
 
-        noise = search.rng.standard_normal((self.pairs, layout.size), np.float32)
-        candidates = centre + noise[:, None] * np.array([[sigma], [-sigma]], np.float32)
-        fitness = search.evaluate(Population(layout, candidates.reshape(-1, layout.size)), in_pairs=True)
-        noise *= _advantages(fitness[0::2] - fitness[1::2])[:, None]
-        gradient = np.add.reduce(noise) / self.pairs  # Not BLAS, whose rounding depends on the CPU.
-
-        momentum = _MOMENTUM_DECAY * state.momentum + (1 - _MOMENTUM_DECAY) * gradient
-        squares = _SQUARES_DECAY * state.squares + (1 - _SQUARES_DECAY) * gradient**2
-        ascent = momentum / (1 - _MOMENTUM_DECAY**step) / (np.sqrt(squares / (1 - _SQUARES_DECAY**step)) + _EPSILON)
-        if np.array_equal(fitness[0::2], fitness[1::2]):  # A plateau has no gradient: try elsewhere on it.
-            moved = Network(layout, candidates[0, 0].copy())
+        noise = search.rng.standard_normal((self.pairs, centre.layout.size), np.float32)
+        candidates = antithetic(centre, noise, sigma)
+        plus, minus = search.evaluate(candidates, in_pairs=True).reshape(-1, 2).T
+        ascent = self.ascent(search_gradient(noise, self.utilities(plus, minus)), state, step)
+        if np.array_equal(plus, minus):  # A plateau has no gradient: try elsewhere on it.
+            moved = candidates[0]
         else:
-            moved = Network(layout, centre + rate * (ascent - self.weight_decay * centre))
-        return State(moved, momentum, squares, search.defend(state.champion, Champion(moved)))
+            change: Weights = rate * (ascent.direction - self.weight_decay * centre.weights)
+            moved = Network(centre.layout, centre.weights + change)
+        return State(moved, ascent.momentum, ascent.squares, search.defend(state.champion, Champion(moved)))
 
+    def utilities(self, plus: Fitness, minus: Fitness) -> Fitness:
+        """Fitness shaping: how much each pair's perturbation counts in the gradient."""
+        return signed_ranks(plus - minus)
 
-def _advantages(differences: Fitness) -> Weights:
-    """Signed ranks, within ±1: one lucky pair must not outweigh the rest."""
-    sizes = np.abs(differences)
-    ranks = np.searchsorted(np.sort(sizes), sizes, side="right") / len(sizes)
-    return (np.sign(differences) * ranks).astype(np.float32)
+    def ascent(self, gradient: Weights, state: State, step: int) -> Ascent:
+        """The optimiser."""
+        return adam(gradient, state.momentum, state.squares, step)
+
+    def check(self, state: State, search: Search) -> None:
+        check_like_start(self, state, search)
+        require((state.squares >= 0).all(), "state.squares has negative numbers")

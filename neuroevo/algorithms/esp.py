@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from neuroevo.algorithms.integrity import check_grown_champions, check_numbers, check_weights
 from neuroevo.algorithms.search import (
     UNSCORED,
     WEIGHT_LIMIT,
@@ -112,6 +113,12 @@ class ESP(Algorithm):
 
     def nominee(self, state: State) -> Champion:
         return state.leader
+
+    def check(self, state: State, search: Search) -> None:
+        neurons = range(1, max(self.hidden, self.max_neurons) + 1)
+        check_grown_champions(state, lambda count: self._layout(count, search), neurons)
+        check_weights("state.members", state.members, (self.subpopulation, state.best.network.layout.size))
+        check_numbers(state)
 
     def _layout(self, neurons: int, search: Search) -> Layout:
         copies = self.subpopulation * self.trials

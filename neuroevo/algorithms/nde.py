@@ -8,6 +8,7 @@ one call.
 """
 
 import dataclasses
+import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from neuroevo.algorithms.integrity import check_grown_champions, check_grown_layout, check_numbers, require
 from neuroevo.algorithms.nde_operators import HALVINGS, breed, differential_trials
 from neuroevo.algorithms.nde_species import Ecosystem, Species, assembled
 from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Search, free_wiring
@@ -92,6 +94,15 @@ class NDE(Algorithm):
 
     def nominee(self, state: State) -> Champion:
         return state.nominee
+
+    def check(self, state: State, search: Search) -> None:
+        layout_with, neurons = functools.partial(self._layout, search=search), range(self.max_neurons + 1)
+        check_grown_champions(state, layout_with, neurons)
+        for layout in state.species.layouts:
+            check_grown_layout("one of state.species.layouts", layout, layout_with, neurons)
+        state.species.check(self.chromosomes)
+        check_numbers(state)
+        require(not math.isnan(state.record), "state.record is not a number")
 
     def _evolve_weights(self, species: Ecosystem, search: Search) -> Ecosystem:
         """DE: a trial takes its target's place if it is no worse."""

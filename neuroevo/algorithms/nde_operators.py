@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import inline
 from gym_compiled.jit import compiled
-from neuroevo.algorithms.dice import Dice, below, between, chance, dice_from
+from neuroevo.algorithms.compiled_random import Generator, bernoulli, randrange, seeded_generator, uniform
 from neuroevo.algorithms.search import WEIGHT_LIMIT, Fitness
 from neuroevo.networks.layout import Weights
 
@@ -16,16 +16,16 @@ HALVINGS = 8
 @compiled
 def differential_trials(weights: Weights, differential_weight: float, crossover_rate: float, seed: int) -> Weights:
     """DE/rand/1/bin within each species: a trial vector for every chromosome."""
-    dice, trials = dice_from(seed), weights.copy()
+    rng, trials = seeded_generator(seed), weights.copy()
     species_count, count, size = weights.shape
     for species in range(species_count):
         for target in range(count):
-            a = _other_than(dice, count, target, target, target)
-            b = _other_than(dice, count, target, a, a)
-            c = _other_than(dice, count, target, a, b)
-            forced = below(dice, size)
+            a = _other_than(rng, count, target, target, target)
+            b = _other_than(rng, count, target, a, a)
+            c = _other_than(rng, count, target, a, b)
+            forced = randrange(rng, size)
             for gene in range(size):
-                if chance(dice, crossover_rate) or gene == forced:
+                if bernoulli(rng, crossover_rate) or gene == forced:
                     difference = weights[species, b, gene] - weights[species, c, gene]
                     mutant = weights[species, a, gene] + differential_weight * difference
                     trials[species, target, gene] = _limited(mutant)
@@ -38,9 +38,9 @@ def _limited(weight: float) -> float:
 
 
 @inline
-def _other_than(dice: Dice, count: int, first: int, second: int, third: int) -> int:
+def _other_than(rng: Generator, count: int, first: int, second: int, third: int) -> int:
     while True:
-        drawn = below(dice, count)
+        drawn = randrange(rng, count)
         if (drawn != first) & (drawn != second) & (drawn != third):
             return drawn
 
@@ -62,30 +62,30 @@ def breed(
     new weight. Its other weights lie on the line through its parents': mixing weights one by one
     breaks networks whose weights work only together.
     """
-    dice, new_weights, new_masks = dice_from(seed), np.empty_like(weights), np.empty_like(masks)
+    rng, new_weights, new_masks = seeded_generator(seed), np.empty_like(weights), np.empty_like(masks)
     species_count, count, size = weights.shape
     for species in range(species_count):
         best = np.argmax(fitness[species])
         for child in range(count):
-            mother = _tournament(dice, fitness[species]) if child else best
-            father = _tournament(dice, fitness[species]) if child else best
-            blend = between(dice, -overshoot, 1 + overshoot)
+            mother = _tournament(rng, fitness[species]) if child else best
+            father = _tournament(rng, fitness[species]) if child else best
+            blend = uniform(rng, -overshoot, 1 + overshoot)
             for gene in range(size):
                 own, other = weights[species, mother, gene], weights[species, father, gene]
                 new_weights[species, child, gene] = _limited(own + blend * (other - own))
                 differs = masks[species, mother, gene] != masks[species, father, gene]
-                new_masks[species, child, gene] = masks[species, mother, gene] ^ (differs and chance(dice, 0.5))
-            if child and chance(dice, mutation_probability):
-                gene = below(dice, size)
+                new_masks[species, child, gene] = masks[species, mother, gene] ^ (differs and bernoulli(rng, 0.5))
+            if child and bernoulli(rng, mutation_probability):
+                gene = randrange(rng, size)
                 while not usable[species, gene]:
-                    gene = below(dice, size)
+                    gene = randrange(rng, size)
                 new_masks[species, child, gene] ^= True
-                nudge = between(dice, -weight_range, weight_range) / 2 ** below(dice, HALVINGS)
+                nudge = uniform(rng, -weight_range, weight_range) / 2 ** randrange(rng, HALVINGS)
                 new_weights[species, child, gene] = nudge
     return new_weights, new_masks
 
 
 @inline
-def _tournament(dice: Dice, fitness: Fitness) -> int:
-    one, other = below(dice, len(fitness)), below(dice, len(fitness))
+def _tournament(rng: Generator, fitness: Fitness) -> int:
+    one, other = randrange(rng, len(fitness)), randrange(rng, len(fitness))
     return one if fitness[one] >= fitness[other] else other

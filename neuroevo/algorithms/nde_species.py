@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.algorithms.integrity import check_array, check_weights, require
 from neuroevo.algorithms.search import Champion, Fitness, Search
 from neuroevo.networks.layout import Layout, Network, Population, Weights, positions_within
 
@@ -76,6 +77,21 @@ class Ecosystem:
         fitness = self.fitness.copy()
         fitness[new] = search.evaluate(self.networks(self.weights[new], self.masks[new])).reshape(-1, fitness.shape[1])
         return self.with_chromosomes(self.weights, self.masks, fitness)
+
+    def check(self, chromosomes: int) -> None:
+        """Refuse loaded arrays that do not fit the layouts."""
+        is_ordered = list(self.neurons) == sorted(set(self.neurons))
+        require(len(self) == len(self.born) > 0 and is_ordered, "state.species are missing, repeated or out of order")
+        largest = self.layouts[-1]
+        shape = (len(self), chromosomes, largest.size)
+        check_weights("state.species.weights", self.weights, shape)
+        check_array("state.species.masks", self.masks, shape, np.bool_)
+        check_array("state.species.usable", self.usable, (len(self), largest.size), np.bool_)
+        check_array("state.species.fitness", self.fitness, shape[:2], np.float64)
+        for layout, usable, masks, fitness in zip(self.layouts, self.usable, self.masks, self.fitness, strict=True):
+            fits = np.array_equal(np.flatnonzero(usable), positions_within(layout, largest))
+            require(fits and not masks[:, ~usable].any(), "state.species have connections that their layouts lack")
+            require(np.isnan(fitness).all() or np.isfinite(fitness).all(), "state.species are scored only in part")
 
 
 def assembled(species: list[Species]) -> Ecosystem:

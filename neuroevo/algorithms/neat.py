@@ -9,7 +9,9 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from neuroevo.algorithms.integrity import MAX_COUNT, check_array, check_grown_champions, check_numbers, require
 from neuroevo.algorithms.neat_genomes import GENE, Genomes, Integers, count_hidden, express, speciate
+from neuroevo.algorithms.neat_integrity import check_genomes
 from neuroevo.algorithms.neat_operators import COPY, NO_FATHER, RULES, reproduce
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, free_wiring, logistic
 from neuroevo.networks.layout import Layout, Population
@@ -158,6 +160,18 @@ class NEAT(Algorithm):
     def nominee(self, state: State) -> Champion:
         """The best of the best species that has not been tested since it last improved."""
         return state.nominee
+
+    def check(self, state: State, search: Search) -> None:
+        check_grown_champions(state, lambda count: self._layout(count, search), range(self.max_neurons + 1))
+        check_numbers(state)
+        species, rules = state.species, self._rules(state, search)[0]
+        check_array("state.species", species, (species.size,), SPECIES)
+        check_genomes("state.genomes", state.genomes, self.population, rules)
+        check_genomes("state.representatives", state.representatives, len(species), rules)
+        is_counted = (species["stagnation"] >= 0) & (species["stagnation"] <= MAX_COUNT)
+        require((is_counted & np.isfinite(species["record"])).all(), "state.species have impossible records")
+        require(0 < state.threshold < math.inf, f"state.threshold is {state.threshold}")
+        require(not math.isnan(state.record), "state.record is not a number")
 
     def _layout(self, neurons: int, search: Search) -> Layout:
         return search.layout(

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import Record, helper, inline
 from gym_compiled.jit import compiled
-from neuroevo.algorithms.dice import Dice, below, between, chance, dice_from
+from neuroevo.algorithms.compiled_random import Generator, bernoulli, randrange, seeded_generator, uniform
 from neuroevo.algorithms.neat_genomes import GENE, Genes, Integers, list_hidden
 from neuroevo.algorithms.search import WEIGHT_LIMIT
 
@@ -29,7 +29,7 @@ def reproduce(
     genes: Genes, starts: Integers, mothers: Integers, fathers: Integers, rules_array: NDArray[np.void], seed: int
 ) -> tuple[Genes, Integers]:
     """A child for each mother. She is the fitter parent; a father may be NO_FATHER or COPY."""
-    dice, rules, room = dice_from(seed), rules_array[0], 0
+    rng, rules, room = seeded_generator(seed), rules_array[0], 0
     for mother in mothers:
         room += starts[mother + 1] - starts[mother] + _MOST_NEW_GENES
     children, child_starts = np.empty(room, GENE), np.zeros(len(mothers) + 1, np.int64)
@@ -42,23 +42,23 @@ def reproduce(
         for place in range(length):
             child[place] = genes[starts[mother] + place]
         if father >= 0:
-            _cross(child[:length], genes[starts[father] : starts[father + 1]], rules, dice)
+            _cross(child[:length], genes[starts[father] : starts[father + 1]], rules, rng)
         if father != COPY:
-            if chance(dice, rules.weight_mutation):
-                _mutate_weights(child[:length], rules, dice)
+            if bernoulli(rng, rules.weight_mutation):
+                _mutate_weights(child[:length], rules, rng)
             hidden = list_hidden(child[:length], rules.first_hidden, nodes, depths)
-            if chance(dice, rules.add_node) and hidden < rules.max_neurons:
-                length = _add_node(child, length, rules, innovations, dice)
-            elif chance(dice, rules.add_link):
-                length = _add_link(child, length, nodes[:hidden], rules, innovations, dice)
+            if bernoulli(rng, rules.add_node) and hidden < rules.max_neurons:
+                length = _add_node(child, length, rules, innovations, rng)
+            elif bernoulli(rng, rules.add_link):
+                length = _add_link(child, length, nodes[:hidden], rules, innovations, rng)
         child_starts[index + 1] = child_starts[index] + length
     return children[: child_starts[-1]], child_starts
 
 
 @helper
-def _cross(child: Genes, father: Genes, rules: Record, dice: Dice) -> None:
+def _cross(child: Genes, father: Genes, rules: Record, rng: Generator) -> None:
     """Matching genes come from either parent, or both. The rest stay the fitter parent's."""
-    place, averages = 0, chance(dice, rules.averaging)
+    place, averages = 0, bernoulli(rng, rules.averaging)
     for gene in child:
         while place < len(father) and father[place].innovation < gene.innovation:
             place += 1
@@ -67,24 +67,24 @@ def _cross(child: Genes, father: Genes, rules: Record, dice: Dice) -> None:
             disabled |= not father[place].enabled
             if averages:
                 gene.weight = (gene.weight + father[place].weight) / 2
-            elif chance(dice, 0.5):
+            elif bernoulli(rng, 0.5):
                 gene.weight = father[place].weight
-        gene.enabled = not (disabled and chance(dice, rules.stay_disabled))
+        gene.enabled = not (disabled and bernoulli(rng, rules.stay_disabled))
 
 
 @helper
-def _mutate_weights(genome: Genes, rules: Record, dice: Dice) -> None:
+def _mutate_weights(genome: Genes, rules: Record, rng: Generator) -> None:
     for gene in genome:
-        kept = 0 if chance(dice, rules.weight_redraw) else gene.weight
-        changed = kept + between(dice, -rules.mutation_power, rules.mutation_power)
+        kept = 0 if bernoulli(rng, rules.weight_redraw) else gene.weight
+        changed = kept + uniform(rng, -rules.mutation_power, rules.mutation_power)
         gene.weight = min(max(changed, -WEIGHT_LIMIT), WEIGHT_LIMIT)
 
 
 @helper
-def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, dice: Dice) -> int:
+def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, rng: Generator) -> int:
     """Split an enabled link: the way in has weight 1, and the way out the old weight."""
     for _ in range(_LINK_ATTEMPTS):
-        split = genome[below(dice, length)]
+        split = genome[randrange(rng, length)]
         if split.enabled:
             split.enabled = False
             source, target, target_depth, weight = (split.source, split.target, split.target_depth, split.weight)
@@ -98,10 +98,12 @@ def _add_node(genome: Genes, length: int, rules: Record, innovations: Integers, 
 
 
 @helper
-def _add_link(genome: Genes, length: int, hidden: Integers, rules: Record, innovations: Integers, dice: Dice) -> int:
+def _add_link(
+    genome: Genes, length: int, hidden: Integers, rules: Record, innovations: Integers, rng: Generator
+) -> int:
     """Join two nodes that are not yet joined."""
     for _ in range(_LINK_ATTEMPTS):
-        source, target = (_any_node(0, hidden, rules, dice), _any_node(rules.first_output, hidden, rules, dice))
+        source, target = (_any_node(0, hidden, rules, rng), _any_node(rules.first_output, hidden, rules, rng))
         depth = _depth(genome[:length], target, rules)
         allowed = rules.recurrent or _depth(genome[:length], source, rules) < depth
         for gene in genome[:length]:
@@ -109,15 +111,15 @@ def _add_link(genome: Genes, length: int, hidden: Integers, rules: Record, innov
         if allowed:
             number = _innovation(innovations, source, target, 1, rules)
             _append(
-                genome, length, number, source, target, depth, between(dice, -rules.weight_range, rules.weight_range)
+                genome, length, number, source, target, depth, uniform(rng, -rules.weight_range, rules.weight_range)
             )
             return length + 1
     return length
 
 
 @inline
-def _any_node(first: int, hidden: Integers, rules: Record, dice: Dice) -> int:
-    node = first + below(dice, rules.first_hidden + len(hidden) - first)
+def _any_node(first: int, hidden: Integers, rules: Record, rng: Generator) -> int:
+    node = first + randrange(rng, rules.first_hidden + len(hidden) - first)
     return node if node < rules.first_hidden else hidden[node - rules.first_hidden]
 
 

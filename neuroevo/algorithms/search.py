@@ -144,6 +144,9 @@ class Algorithm(ABC):
         """Whom to put to the env's success tests after this generation."""
         return state.champion
 
+    def check(self, state: Any, search: Search) -> None:  # noqa: B027
+        """Refuse a loaded state that this algorithm could not have made, with the helpers in `integrity`."""
+
 
 def wiring(recurrent: bool) -> Wiring:
     return "recurrent" if recurrent else "layered"

@@ -1,0 +1,51 @@
+"""The parts that evolution strategies are made of: sampling, fitness shaping, an optimiser and a schedule."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.algorithms.search import Fitness
+from neuroevo.networks.layout import Network, Population, Weights
+
+_MOMENTUM_DECAY, _SQUARES_DECAY, _EPSILON = 0.9, 0.999, 1e-8
+
+
+def antithetic(centre: Network, noise: Weights, sigma: float) -> Population:
+    """For each row of `noise`, the centre plus sigma times that row, and then the centre minus it."""
+    pairs = centre.weights + noise[:, None] * np.array([[sigma], [-sigma]], np.float32)
+    return Population(centre.layout, pairs.reshape(-1, centre.layout.size))
+
+
+def signed_ranks(differences: Fitness) -> Fitness:
+    """Ranks by size, within ±1: one lucky pair must not outweigh the rest."""
+    sizes = np.abs(differences)
+    ranks = np.searchsorted(np.sort(sizes), sizes, side="right") / len(sizes)
+    return np.sign(differences) * ranks
+
+
+def search_gradient(noise: Weights, utilities: Fitness) -> Weights:
+    """The mean of the rows of `noise`, each times its utility."""
+    # Not BLAS, whose rounding depends on the CPU.
+    return np.add.reduce(noise * utilities.astype(np.float32)[:, None]) / len(noise)
+
+
+class Ascent(NamedTuple):
+    """A step for a learning rate of 1, and the running means of the gradient and of its square."""
+
+    direction: Weights
+    momentum: Weights
+    squares: Weights
+
+
+def adam(gradient: Weights, momentum: Weights, squares: Weights, step: int) -> Ascent:
+    """Algorithm 1 of Kingma and Ba (2015). Steps count from 1."""
+    momentum = _MOMENTUM_DECAY * momentum + (1 - _MOMENTUM_DECAY) * gradient
+    squares = _SQUARES_DECAY * squares + (1 - _SQUARES_DECAY) * gradient**2
+    direction = momentum / (1 - _MOMENTUM_DECAY**step) / (np.sqrt(squares / (1 - _SQUARES_DECAY**step)) + _EPSILON)
+    return Ascent(direction, momentum, squares)
+
+
+def annealed(first: float, final_share: float, step: int, steps: int) -> float:
+    """A value that falls linearly over `steps` to a share of `first`. With no steps it stays `first`."""
+    progress = min(1, step / steps) if steps else 0
+    return first * (1 - progress * (1 - final_share))
