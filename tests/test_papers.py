@@ -97,11 +97,24 @@ HEADER = "format_version,env,agent,seed,score\n"
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (HEADER.replace(",", ";"), "comma-separated"),
-        (HEADER + "1,e,a,0", "line 2, has 4 cells"),
-        (HEADER + "1,e,a,0,1\n1,e,a,0,2", "seed 0 twice"),
-        (HEADER + '1,e,a,0,"1,5"', "no number for score"),
+        (HEADER.replace("seed", "run"), "no column named seed"),
+        (HEADER + "1,e,a,0", "line 2 has no number for score of a on e with seed 0"),
+        (HEADER + "1,e,a,0,1\n1,e,a,0.0,2", "line 3 repeats the run of a on e with seed 0"),
+        (HEADER + "1,e,a,0,nan", "line 2: score must be a number from 0 .* not 'nan'"),
+        (HEADER + "1,e,a,,1", "line 2: seed must be a whole number"),
         (HEADER + "2,e,a,0,1", "format version 2"),
+        *(
+            (f"{HEADER.strip()},{column}\n1,e,a,0,1,1\n1,e,a,1,1,{value}", f"line 3: {column} must be .*not '{value}'")
+            for column, values in {
+                "solved": (2, -1, 0.5),
+                "evaluations": (-5, 0, "1.500", "1e400"),
+                "neurons": (-1, 2.5),
+                "from_input_17": (-1,),
+                "evaluations_to_drive": (-1,),
+                "fitness_500": (-1, "inf", "#REF!"),
+            }.items()
+            for value in values
+        ),
     ],
 )
 def test_a_spoilt_csv_is_refused(tmp_path, text, message):
@@ -113,6 +126,21 @@ def test_a_spoilt_csv_is_refused(tmp_path, text, message):
 def test_a_csv_that_a_spreadsheet_sorted_and_saved_reads_the_same(tmp_path):
     (tmp_path / "runs.csv").write_text(HEADER + "1,e,a,10,7\n1,e,a,9,5\n,,,,\n", "utf-8-sig", newline="\r\n")
     assert read_runs(tmp_path / "runs.csv").of("e", "a", "score").tolist() == [5, 7]
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(";", ","), ("\t", ","), ("\t", "."), (",", ",")])
+def test_the_published_runs_read_the_same_from_any_locale(tmp_path, separator, mark):
+    rows = rows_of(PAGES / "memetic/runs.csv")[:20]
+    with (tmp_path / "runs.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow([name.title() for name in rows[0]] + ["My notes"])
+        for row in rows:
+            writer.writerow(
+                [cell if name == "agent" else cell.replace(".", mark) for name, cell in row.items()] + ["?"]
+            )
+    runs = read_runs(tmp_path / "runs.csv")
+    for column in ("score", "connections", "fitness_20000"):
+        assert runs.of("standard", "hill connected=1.0", column).tolist() == [float(row[column]) for row in rows]
 
 
 def test_a_misspelt_label_is_not_dropped(tmp_path):

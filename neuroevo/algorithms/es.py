@@ -79,7 +79,7 @@ class ES(Algorithm):
         if np.array_equal(plus, minus):  # A plateau has no gradient: try elsewhere on it.
             moved = candidates[0]
         else:
-            change: Weights = rate * (ascent.direction - self.weight_decay * centre.weights)
+            change = np.float32(rate) * (ascent.direction - np.float32(self.weight_decay) * centre.weights)
             moved = Network(centre.layout, centre.weights + change)
         return State(moved, ascent.momentum, ascent.squares, search.defend(state.champion, Champion(moved)))
 

@@ -1,13 +1,13 @@
 """A reproduction's table of runs. Its figures and verdicts come from this alone, so a CSV file redraws them."""
 
-import csv
-import math
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neuroevo import spreadsheet
 from neuroevo.errors import UsageError
 from neuroevo.experiments.experiment import MAX_RUNS
 from neuroevo.experiments.records import Run
@@ -17,6 +17,16 @@ FORMAT_VERSION = 1
 
 Row = dict[str, Any]
 _IDENTITY = ("format_version", "env", "agent", "seed")
+_PLACE = "read from"
+
+# What a column may hold, by its name without any number at the end.
+_MOST = 10**15
+_COUNTS = dict.fromkeys(("seed", "evaluations_to_drive", "neurons", "connections", "from_input"), (0, _MOST)) | {
+    "format_version": (1, _MOST),
+    "evaluations": (1, _MOST),
+    "solved": (0, 1),
+}
+_SCORES = ("score", "fitness")  # Mean numbers of waypoints.
 
 
 def identity(run: Run) -> Row:
@@ -32,9 +42,9 @@ class Runs:
         # Bootstrap intervals depend on the order of the runs, and a spreadsheet may have sorted them.
         for row in sorted(rows, key=lambda row: self._number(row, "seed")):
             if self._number(row, "format_version") != FORMAT_VERSION:
-                raise UsageError(f"{source} has format version {row['format_version']}: upgrade gym-neuroevo")
+                raise UsageError(f"{self._place(row)} has format version {row['format_version']}: upgrade gym-neuroevo")
             if self._groups[row["env"], row["agent"]].setdefault(row["seed"], row) is not row:
-                raise UsageError(f"{source} has {_name(row)} twice")
+                raise UsageError(f"{self._place(row)} repeats the run of {_name(row)}")
 
     @property
     def fewest(self) -> int:
@@ -50,18 +60,18 @@ class Runs:
 
     def check_all_were_read(self) -> None:
         """A misspelt label must not drop its run without a word."""
-        for env, agent in self._groups:
+        for (env, agent), rows in self._groups.items():
             if (env, agent) not in self._read:
-                raise UsageError(f"{self._source} has a run of {agent!r} on {env!r}, which this paper has not")
+                place = self._place(next(iter(rows.values())))
+                raise UsageError(f"{place} has a run of {agent!r} on {env!r}, which this paper has not")
 
     def _number(self, row: Row, column: str) -> float:
-        try:
-            value = float(row.get(column, ""))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise UsageError(f"{self._source} has no number for {column} of {_name(row)}: {row.get(column, '')!r}")
-        return value
+        if row.get(column, "") == "":
+            raise UsageError(f"{self._place(row)} has no number for {column} of {_name(row)}")
+        return float(row[column])
+
+    def _place(self, row: Row) -> str:
+        return row.get(_PLACE, self._source)
 
 
 def _name(row: Row) -> str:
@@ -69,24 +79,19 @@ def _name(row: Row) -> str:
 
 
 def read_runs(path: Path) -> Runs:
-    rows = []
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True, strict=True)
-            lines = (cells for line in reader if any(cells := [cell.strip() for cell in line]))
-            header = next(lines, [])
-            if missing := [name for name in _IDENTITY if header.count(name) != 1]:
-                raise UsageError(
-                    f"{path} needs one column {missing[0]}: give a reproduction's comma-separated runs.csv"
-                )
-            for cells in lines:
-                if len(cells) != len(header):
-                    raise UsageError(f"{path}, line {reader.line_num}, has {len(cells)} cells, not {len(header)}")
-                rows.append(dict(zip(header, cells, strict=True)))
-                if len(rows) > MAX_RUNS:
-                    raise UsageError(f"{path} has more than {MAX_RUNS:,} runs, which is the limit")
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UsageError(f"{path} is not a CSV file in UTF-8 ({error})") from None
-    return Runs(rows, str(path))
+    rows = spreadsheet.read_rows(path, _IDENTITY)
+    if len(rows) > MAX_RUNS:
+        raise UsageError(f"{path} has more than {MAX_RUNS:,} runs, which is the limit")
+    return Runs(list(map(_checked, rows)), str(path))
+
+
+def _checked(row: spreadsheet.Row) -> Row:
+    """The columns that are ours, as numbers. An empty cell is refused only if a figure or a claim needs it."""
+    values: Row = {"env": row.cells["env"], "agent": row.cells["agent"], _PLACE: row.place}
+    for column, text in row.cells.items():
+        kind = re.sub(r"_[0-9]+$", "", column)
+        if kind in _COUNTS and (text or column in _IDENTITY):
+            values[column] = int(row.number(column, *_COUNTS[kind], whole=True))
+        elif kind in _SCORES and text:
+            values[column] = row.number(column, 0, _MOST)
+    return values

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from neuroevo.experiments.statistics import AgentSummary, EnvSummary, estimate, interquartile_mean
+from neuroevo.reports.labels import distinct_labels, font_families, width_of
 from neuroevo.reports.tables import number
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -28,6 +29,7 @@ def style() -> AbstractContextManager[None]:
         {
             "text.parse_math": False,  # Labels are users' text.
             "text.usetex": False,
+            "font.family": font_families(),
             "font.size": 10,
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -60,13 +62,14 @@ def figures(env: EnvSummary) -> dict[str, Figure]:
 
 
 def curves(env: EnvSummary, unit: str) -> Figure:
-    columns = 2 if max(len(agent.label) for agent in env.agents) <= 26 else 1
+    labels = distinct_labels([agent.label for agent in env.agents], _LONGEST_LABEL)
+    columns = 2 if max(map(width_of, labels)) <= 26 else 1
     figure = Figure((_WIDTH, _HEIGHT + _ROW * np.ceil(len(env.agents) / columns)), layout="constrained")
     axes = figure.subplots()
     lines = [_draw_curve(axes, agent, unit, line) for agent, line in zip(env.agents, line_styles(), strict=False)]
     axes.set(xlabel=AXIS_NAMES[unit], ylabel="score on unseen episodes")
     make_logarithmic(axes)
-    figure.legend(lines, [_shortened(agent.label) for agent in env.agents], loc="outside lower center", ncols=columns)
+    figure.legend(lines, labels, loc="outside lower center", ncols=columns)
     return figure
 
 
@@ -89,7 +92,7 @@ def final_values(env: EnvSummary) -> Figure:
         axes.plot(values, row + spread, "o", markersize=4, alpha=0.75, color=line["color"])
         axes.barh(row, high - low, 0.62, low, color=line["color"], alpha=0.18)
         axes.vlines(middle, row - 0.31, row + 0.31, color=line["color"])
-    axes.set_yticks(range(len(env.agents)), [_shortened(agent.label, 28) for agent in env.agents])
+    axes.set_yticks(range(len(env.agents)), distinct_labels([agent.label for agent in env.agents], 28))
     axes.set(ylim=(len(env.agents) - 0.5, -0.5), xlabel="final score of each run")
     axes.use_sticky_edges = False
     axes.grid(axis="y", visible=False)
@@ -108,8 +111,3 @@ def make_logarithmic(axes: Axes) -> None:
     # Left alone, the axis writes its ticks as formulas, which `style` turns off.
     axes.xaxis.set_major_formatter(lambda value, _: number(value))
     axes.xaxis.set_minor_formatter(lambda value, _: "")
-
-
-def _shortened(label: str, most: int = _LONGEST_LABEL) -> str:
-    """Grid values stand at a label's end, so it is the middle that goes."""
-    return label if len(label) <= most else f"{label[: most // 3]}…{label[-2 * most // 3 :]}"

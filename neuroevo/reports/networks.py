@@ -13,14 +13,18 @@ from numpy.typing import NDArray
 from neuroevo.experiments.statistics import AgentSummary
 from neuroevo.networks.layout import BIAS, Network
 from neuroevo.reports.figures import AXIS_NAMES, COLOURS, make_logarithmic
+from neuroevo.reports.labels import distinct_labels, title_lines
 
 MAX_DRAWN_NODES = 300
+_LONGEST_NAME = 32
 _POSITIVE, _NEGATIVE = COLOURS[:2]
 _INK, _UNUSED = "#212529", "#b0b5ba"
 
 
 def names_or_numbers(names: Sequence[str], count: int, kind: str) -> list[str]:
-    return list(names) if len(names) == count else [f"{kind} {index}" for index in range(count)]
+    return (
+        distinct_labels(names, _LONGEST_NAME) if len(names) == count else [f"{kind} {index}" for index in range(count)]
+    )
 
 
 def live_connections(network: Network) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
@@ -100,7 +104,7 @@ def draw_network(network: Network, input_names: Sequence[str], output_names: Seq
             axes.annotate(labels[node], (x, y), textcoords="offset points", va="center", color=ink, **side)
     axes.set(xlim=(-0.05, len(columns) - 0.9), ylim=(tallest / 2 + 0.3, -tallest / 2 - 0.3))
     axes.set_axis_off()
-    figure.suptitle(f"{title}: {len(weights):,} live connections")
+    figure.suptitle(title_lines(f"{title}: {len(weights):,} live connections", figure.get_figwidth()))
     key = "Blue adds and orange subtracts; width is weight; grey is unused."
     figure.supxlabel(key + " Arrows and rings carry the last step's value." * layout.remembers, fontsize=8)
     return figure
@@ -144,5 +148,5 @@ def draw_input_use(agent: AgentSummary) -> Figure:
     axes.grid(visible=False)
     make_logarithmic(axes)
     figure.colorbar(mesh, label=f"connections on, mean of {len(agent.runs)} runs", aspect=40)
-    figure.suptitle(f"Inputs used by {agent.label}", wrap=True)
+    figure.suptitle(title_lines(f"Inputs used by {agent.label}", figure.get_figwidth()))
     return figure

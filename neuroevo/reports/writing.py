@@ -3,7 +3,6 @@
 import base64
 import csv
 import io
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +24,11 @@ def write_page(path: Path, template: str, **values: Any) -> None:
 
 def save_figure(figure: Figure, stem: Path) -> str:
     """Write a figure as PDF and PNG, and return the PNG in base 64, for a page."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        for extension, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-            picture = io.BytesIO()
-            figure.savefig(picture, format=extension, dpi=200, metadata=metadata)
-            _write(stem.with_name(f"{stem.name}.{extension}"), picture.getvalue())
-            figure.set_layout_engine("none")  # The first layout serves both.
+    for extension, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
+        picture = io.BytesIO()
+        figure.savefig(picture, format=extension, dpi=200, metadata=metadata)
+        _write(stem.with_name(f"{stem.name}.{extension}"), picture.getvalue())
+        figure.set_layout_engine("none")  # The first layout serves both.
     return base64.b64encode(picture.getvalue()).decode()
 
 
