@@ -1,5 +1,6 @@
 """The kernel protocol: an env's rules as three compiled functions over a block of lanes."""
 
+import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,27 +62,27 @@ class Kernel:
 
     def entry_points(self, observation_size: int, action_size: int) -> NDArray[np.void]:
         """The functions' addresses in this process, compiled if need be for spaces of these sizes."""
-        number, setup = types.int64, numba.from_dtype(self.setup)
-        (reset,) = callbacks(self.reset, (BlockType(self.state.dtype), number, number, number, setup))
-        observations = CheckedRowsType(types.float32, LANES, observation_size)
-        (observe,) = callbacks(self.observe, (BlockType(self.state.dtype), observations))
-        steps = callbacks(
-            self.step,
-            *(
-                (
-                    BlockType(self.state.dtype, width),
-                    CheckedRowsType(types.float64, width, action_size),
-                    BlockType(Outcome.dtype, width),
-                )
-                for width in (LANES, FEW_LANES)
-            ),
-        )
-        return np.array((reset, observe, *steps, observation_size, action_size), ENTRY_POINTS)
+        signatures = _signatures(self.state, self.setup, observation_size, action_size)
+        functions = zip((self.reset, self.observe, self.step), signatures, strict=True)
+        addresses = [address for function, each in functions for address in callbacks(function, *each)]
+        return np.array((*addresses, observation_size, action_size), ENTRY_POINTS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Functions pickle by name, so the generated modules that hold them must be unpickled first.
         modules = [sys.modules.get(part.__module__) for part in (self.state, self.reset, self.observe, self.step)]
         return _blank, (type(self), [each for each in modules if isinstance(each, GeneratedModule)]), vars(self)
+
+
+@functools.cache
+def _signatures(state: type[Block], setup: np.dtype[np.void], observed: int, acted: int) -> tuple[list[Any], ...]:
+    """Those of `reset`, `observe` and `step`, in the order of ENTRY_POINTS."""
+    block, number = BlockType(state.dtype), types.int64
+    steps = [
+        (BlockType(state.dtype, width), CheckedRowsType(types.float64, width, acted), BlockType(Outcome.dtype, width))
+        for width in (LANES, FEW_LANES)
+    ]
+    observe = block, CheckedRowsType(types.float32, LANES, observed)
+    return [(block, number, number, number, numba.from_dtype(setup))], [observe], steps
 
 
 def _blank(kind: type[Kernel], modules: list[GeneratedModule]) -> Kernel:

@@ -1,5 +1,9 @@
-"""Pictures: pygame surfaces as frames, and a window that shows frames. pygame loads on first use."""
+"""Pictures: pygame surfaces as frames, and a window that shows frames. pygame loads on first use.
 
+Drawing uses only what pygame-ce and plain pygame share, since installing one overwrites the other.
+"""
+
+import math
 import os
 from types import ModuleType
 from typing import Any
@@ -22,6 +26,19 @@ def text(words: str, size: int, colour: tuple[int, int, int]) -> Any:
     if not pygame.font.get_init():  # Someone else's `pygame.quit()` kills the fonts too.
         pygame.font.init()
     return pygame.font.Font(None, size).render(words, True, colour)
+
+
+def draw_circle(surface: Any, colour: tuple[int, int, int], centre: Any, radius: float, width: int = 0) -> None:
+    """A smooth disc, or a ring of the given width. Plain pygame has no call for it."""
+    pygame = load_pygame()
+    corner = np.floor(np.subtract(centre, radius + 1))
+    pixels = np.arange(2 * math.ceil(radius) + 4)
+    distance = np.hypot(*np.meshgrid(*(corner - centre)[:, None] + pixels, indexing="ij"))
+    depth = np.minimum(radius - distance, distance - (radius - width)) if width else radius - distance
+    stamp = pygame.Surface(distance.shape, pygame.SRCALPHA)
+    stamp.fill(colour)
+    pygame.surfarray.pixels_alpha(stamp)[...] = 255 * np.clip(depth + 0.5, 0, 1)
+    surface.blit(stamp, corner.tolist())
 
 
 def to_frame(surface: Any) -> NDArray[np.uint8]:

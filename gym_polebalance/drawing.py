@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_compiled.window import load_pygame, text, to_frame
+from gym_compiled.window import draw_circle, load_pygame, text, to_frame
 from gym_polebalance.dynamics import LONG_HALF_LENGTH, TRACK_LIMIT
 
 pygame = load_pygame()
@@ -28,8 +28,8 @@ def paint(state: dict[str, Any], step: int) -> NDArray[np.uint8]:
     for mark, size in ((left, 14), (WIDTH / 2, 6), (right, 14)):
         pygame.draw.line(canvas, TRACK, (mark, TRACK_Y - size), (mark, TRACK_Y + size), 2)
 
-    body = pygame.FRect((0, 0), CART_SIZE)
-    body.center = (WIDTH / 2 + float(cart["x"]) * PIXELS_PER_METRE, TRACK_Y)
+    body = pygame.Rect((0, 0), CART_SIZE)
+    body.center = (round(WIDTH / 2 + float(cart["x"]) * PIXELS_PER_METRE), TRACK_Y)
     pygame.draw.rect(canvas, INK, body, border_radius=4)
     short_half_length = float(cart["short_pole"]["moment"] / cart["short_pole"]["mass"])
     for offset, half_length, angle, colour in (
@@ -39,6 +39,6 @@ def paint(state: dict[str, Any], step: int) -> NDArray[np.uint8]:
         hinge = pygame.Vector2(body.centerx + offset, body.top)
         tip = hinge + pygame.Vector2(math.sin(angle), -math.cos(angle)) * 2 * half_length * PIXELS_PER_METRE
         pygame.draw.line(canvas, colour, hinge, tip, 5)
-        pygame.draw.aacircle(canvas, colour, hinge, 3)
+        draw_circle(canvas, colour, hinge, 3)
     canvas.blit(text(f"step {step}", 22, INK), (12, 10))
     return to_frame(canvas)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_compiled.window import load_pygame, text, to_frame
+from gym_compiled.window import draw_circle, load_pygame, text, to_frame
 from gym_simplerace.collision import HALF_LENGTH, HALF_WIDTH
 from gym_simplerace.drivers import DRIVERS, NOBODY
 from gym_simplerace.state import FIELD_SIZE
@@ -47,8 +47,8 @@ class RacePainter:
         canvas.fill(OUTSIDE)
         view = canvas.subsurface((0, BANNER, VIEW, VIEW))
         view.fill(FIELD, (BORDER, BORDER, FIELD_SIZE, FIELD_SIZE))
-        pygame.draw.aacircle(view, WAYPOINT, _position(race["next_waypoint"]), RADIUS, 2)
-        pygame.draw.aacircle(view, WAYPOINT, _position(race["waypoint"]), RADIUS)
+        draw_circle(view, WAYPOINT, _position(race["next_waypoint"]), RADIUS, 2)
+        draw_circle(view, WAYPOINT, _position(race["waypoint"]), RADIUS)
         for _, trail, colour in zip(cars, self._trails, CAR_COLOURS, strict=False):
             _draw_trail(view, list(trail), colour)
         for car, colour in zip(cars, CAR_COLOURS, strict=False):

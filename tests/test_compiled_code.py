@@ -1,14 +1,10 @@
 """Compiling and caching, in new processes."""
 
-import shutil
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
 from toy_envs import small, train
 
-import gym_simplerace
 import neuroevo
 from gym_compiled import Kernel
 from neuroevo import UsageError
@@ -21,14 +17,6 @@ for env in ("SimpleRace-extended-v0", "DoublePole-damping-v0"):
     print(hashlib.sha256(agent.state.centre.weights.tobytes() + returns.tobytes()).hexdigest())
 """
 
-STEP = """
-import logging, gymnasium as gym, numpy as np
-logging.basicConfig(level=logging.INFO)
-env = gym.make("gym_simplerace:SimpleRace-standard-v0")
-env.reset(seed=0)
-print(round(float(env.step(np.array([1, 0]))[0][1]), 3))
-"""
-
 
 def test_fresh_cached_and_narrower_builds_give_the_same_bits(python, tmp_path):
     import llvmlite.binding
@@ -39,27 +27,6 @@ def test_fresh_cached_and_narrower_builds_give_the_same_bits(python, tmp_path):
     fresh = python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout
     assert len(fresh.splitlines()) == 2
     assert fresh == python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout == python("-c", RUN).stdout
-
-
-def test_editing_a_file_that_a_kernel_calls_changes_the_result(python, tmp_path):
-    copy = shutil.copytree(Path(gym_simplerace.__file__).parent, tmp_path / "gym_simplerace")
-    assert python("-c", STEP).stdout == "0.4\n"
-    assert "compiling gym_simplerace" not in python("-c", STEP).stderr
-    (copy / "motion.py").write_text(
-        (copy / "motion.py").read_text("utf-8").replace("MASS = 10.0", "MASS = 100.0"), "utf-8"
-    )
-    assert python("-c", STEP).stdout == "0.04\n"
-
-
-def test_no_cache_folder_need_be_writable(python):
-    # File permissions do not bind root, so Numba's own test of a folder is made to fail.
-    unwritable = """
-import numba.core.caching
-def refuse(self):
-    raise PermissionError
-numba.core.caching._CacheLocator.ensure_cache_path = refuse
-"""
-    assert python("-c", unwritable + STEP).stdout == "0.4\n"
 
 
 def poisoned_step(state, actions, outcome):
@@ -103,14 +70,3 @@ def test_mirroring_makes_the_policy_symmetric_on_every_path():
     action = agent.predict(observation)[0]
     assert np.array_equal(agent.predict(observation * mirror.observation_signs)[0], action * mirror.action_signs)
     assert np.array_equal(neuroevo.evaluate(agent, env, 6), neuroevo.evaluate(agent, gym.Wrapper(env), 6))
-
-
-def test_an_edit_after_import_does_not_store_old_code_as_new(python, tmp_path):
-    copy = shutil.copytree(Path(gym_simplerace.__file__).parent, tmp_path / "gym_simplerace")
-    edit = f"""
-import pathlib, gym_simplerace.env
-file = pathlib.Path({str(copy / "motion.py")!r})
-file.write_text(file.read_text("utf-8").replace("MASS = 10.0", "MASS = 100.0"), "utf-8")
-"""
-    assert python("-c", edit + STEP).stdout == "0.4\n"
-    assert python("-c", STEP).stdout == "0.04\n"

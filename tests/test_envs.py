@@ -11,6 +11,8 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
+from gym_compiled.window import draw_circle, load_pygame, to_frame
+
 RACES = [f"SimpleRace-{sensors}-v0" for sensors in ("standard", "extended", "full")]
 POLES = [f"DoublePole-{task}-v0" for task in ("markov", "nonmarkov", "damping")]
 VARIANTS = [
@@ -75,6 +77,26 @@ def test_rendering(id):
     lanes = gym.make_vec(id, 2, render_mode="rgb_array")
     lanes.reset(seed=0)
     assert np.array_equal(lanes.render()[1], first)
+
+
+@pytest.mark.parametrize("id", [RACES[0], POLES[0]])
+def test_drawing_needs_nothing_that_plain_pygame_lacks(id, monkeypatch):
+    import pygame
+
+    monkeypatch.delattr(pygame, "FRect", raising=False)
+    monkeypatch.delattr(pygame.draw, "aacircle", raising=False)
+    env = gym.make(id, render_mode="rgb_array")
+    env.reset(seed=1)
+    assert (env.render() == (0, 114, 178)).all(axis=-1).any()  # The agent's blue.
+
+
+@pytest.mark.parametrize(("width", "area"), [(0, math.pi * 100), (2, math.pi * (100 - 64))])
+def test_a_circle_has_its_area_and_its_centre(width, area):
+    surface = load_pygame().Surface((40, 40))
+    draw_circle(surface, (255, 255, 255), (15.3, 22.8), 10, width)
+    ink = to_frame(surface)[..., 0] / 255
+    assert ink.sum() == pytest.approx(area, rel=0.02)
+    assert [np.average(range(40), weights=ink.sum(axis)) for axis in (0, 1)] == pytest.approx([15.3, 22.8], abs=0.05)
 
 
 @pytest.mark.parametrize(
