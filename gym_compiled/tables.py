@@ -1,5 +1,6 @@
 """Looking numbers up with a different index in each lane."""
 
+import operator
 from typing import Any
 
 from llvmlite import ir
@@ -34,14 +35,13 @@ def _type_gather(context: Any) -> Any:
     return typer
 
 
-def _gather(context: Any, builder: Any, signature: Any, index: Any, count: Any, pointer_to: Any) -> Any:
+def _gather(context: Any, builder: Any, signature: Any, index: Any, count: Any, read: Any) -> Any:
     table, width = signature.args[0], width_of(signature.return_type)
     index = load(context, builder, index, signature.args[1], types.intp, width)
     index = clamp(index, 0, load(context, builder, count, types.intp, types.intp, width) - 1)
     result = ir.VectorType(context.get_value_type(table.dtype), width or 1)(ir.Undefined)
     for lane in map(cgutils.intp_t, range(width or 1)):
-        pointer = pointer_to(builder.extract_element(index.vector, lane), lane)
-        result = builder.insert_element(result, context.unpack_value(builder, table.dtype, pointer), lane)
+        result = builder.insert_element(result, read(builder.extract_element(index.vector, lane), lane), lane)
     return unload(index.new(result, table.dtype), width)
 
 
@@ -50,19 +50,20 @@ def _gather_from_array(context: Any, builder: Any, signature: Any, values: Any) 
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, values[0])
 
-    def pointer_to(index: Any, lane: Any) -> Any:
-        return cgutils.get_item_pointer(context, builder, kind, array, [index])
+    def read(index: Any, lane: Any) -> Any:
+        pointer = cgutils.get_item_pointer(context, builder, kind, array, [index])
+        return context.unpack_value(builder, kind.dtype, pointer)
 
-    return _gather(context, builder, signature, values[1], array.nitems, pointer_to)
+    return _gather(context, builder, signature, values[1], array.nitems, read)
 
 
 @lower_builtin(gather, RowsType, types.Any, types.Integer)
 def _gather_from_rows(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    rows = signature.args[0]
-    cells = builder.bitcast(values[0], context.get_data_type(rows.dtype).as_pointer())
+    rows, cell = signature.args[0], types.UniTuple(types.intp, 2)
+    get_item = context.get_function(operator.getitem, rows.dtype(rows, cell))
 
-    def pointer_to(row: Any, lane: Any) -> Any:
-        return builder.gep(cells, [builder.add(builder.mul(row, row.type(rows.stride)), lane)])
+    def read(row: Any, lane: Any) -> Any:
+        return get_item(builder, [values[0], context.make_tuple(builder, cell, [row, lane])])
 
     count = context.cast(builder, values[2], signature.args[2], types.intp)
-    return _gather(context, builder, signature, values[1], count, pointer_to)
+    return _gather(context, builder, signature, values[1], count, read)
