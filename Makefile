@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test test-lowest benchmark
 
 demo: .venv/.demo
 	$(BIN)/neuroevo compare examples/demo.toml --out runs/demo
@@ -13,6 +13,10 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# The tests, with the oldest libraries that pyproject.toml allows. PYTHON must be 3.11.
+test-lowest: .venv-lowest/.installed
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 benchmark: .venv/.dev .venv-peers/.installed
 	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
@@ -26,6 +30,11 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv-lowest/.installed: pyproject.toml constraints-lowest.txt
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --constraint constraints-lowest.txt --editable ".[dev]"
 	touch $@
 
 .venv-peers/.installed: benchmarks/peers.txt

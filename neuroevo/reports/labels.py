@@ -12,7 +12,7 @@ _FALLBACK_FONTS = (
     "WenQuanYi Zen Hei", "WenQuanYi Micro Hei", "Droid Sans Fallback", "Noto Sans CJK JP",
     "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS",
 )  # fmt: skip
-_TITLE_LETTERS_PER_INCH = 10
+_TITLE_LETTERS_PER_INCH = 8
 
 
 def font_families() -> list[str]:
@@ -47,8 +47,9 @@ def distinct_labels(labels: Sequence[str], most: int) -> list[str]:
 
 def title_lines(title: str, inches: float) -> str:
     """Matplotlib's own wrapping reads text between dollar signs as a formula, whatever `text.parse_math` says."""
-    title = drawable(title)
-    return textwrap.fill(title, int(_TITLE_LETTERS_PER_INCH * inches * len(title) / width_of(title)))
+    line = int(_TITLE_LETTERS_PER_INCH * inches)
+    title = _shortened(drawable(title), 2 * line)
+    return textwrap.fill(title, line * len(title) // width_of(title))
 
 
 def width_of(text: str) -> int:
