@@ -1,14 +1,17 @@
 """The climbers against the paper's pseudo-code and its main result."""
 
+import dataclasses
 import itertools
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scripted_search import ScriptedSearch
 from toy_envs import train
 
 import neuroevo
-from neuroevo.algorithms.climbers import Constrained, Masked
+from neuroevo.algorithms.climbers import Constrained, Hill, Masked, Memetic, mutate_and_prune
+from neuroevo.algorithms.memetic_populations import Coevolution, MemeticPopulation, survivors
 
 STANDARD, EXTENDED = "SimpleRace-standard-v0", "SimpleRace-extended-v0"
 TICKS = itertools.count()
@@ -112,3 +115,66 @@ def test_a_shared_mask_is_shared_and_coevolved_masks_are_not():
     state = train(neuroevo.Coevolution("Steer-v0", seed=0), 10).state
     assert len({each.mask.tobytes() for each in state.masks.members}) > 1
     assert all(np.array_equal(each.mask, state.masks.members[0].mask) for each in state.weights.members)
+
+
+def test_who_is_scored_on_fresh_episodes():
+    def calls(algorithm):
+        search = ScriptedSearch()
+        search.run(algorithm)
+        return search.calls
+
+    assert calls(Hill()) == ["evaluate", "rescore"]
+    assert calls(Hill(same_episodes=False)) == ["evaluate", "rescore afresh"]
+    # The winner of a local search owes part of its score to luck, so it meets the champion on new episodes.
+    assert calls(Memetic(local_steps=1)) == ["evaluate", "rescore", "rescore afresh", "rescore"]
+
+
+def test_patience_starts_again_at_each_record():
+    scores = iter(np.repeat([1, 1, 2, 2, 3, 3, 3, 3, 3], 2))  # For contender and champion alike.
+    search = ScriptedSearch(lambda weights: next(scores))
+    search.run(Memetic(patience=2))
+    assert search.calls.count("evaluate") == 7
+
+
+def test_an_adapted_local_search_is_at_most_eight_times_its_first_length():
+    algorithm, search = Memetic(local_steps=2, adapt_local_steps=True), ScriptedSearch()
+    search.advance(algorithm, dataclasses.replace(algorithm.start(search), local_steps=100))
+    assert search.calls.count("evaluate") == 16
+
+
+def test_pruning_favours_no_connection():
+    algorithm, search = (
+        Constrained(hidden=0, connected=1, flip_probability=0, first_share=0.25),
+        ScriptedSearch(inputs=3),
+    )
+    full = algorithm.start(search)
+    kept = np.mean([mutate_and_prune(full, search, algorithm).mask for _ in range(400)], axis=0)
+    assert kept == pytest.approx([0.25] * 4, abs=0.07)
+
+
+def members_with(*weights):
+    """Networks of one weight, each with a fitness from some other episodes."""
+    layout = ScriptedSearch(inputs=1, bias=False).layout(0)
+    return tuple(Masked(layout, np.float32([weight]), np.array([True]), fitness=100) for weight in weights)
+
+
+def test_the_best_of_old_and_new_survive_on_their_present_scores():
+    search = ScriptedSearch(lambda weights: abs(weights[0]))
+    kept = survivors(members_with(5, 3, 1), members_with(2, -3, 9), search, are_new=True).members
+    assert [(each.weights[0], each.fitness) for each in kept] == [(9, 9), (5, 5), (-3, 3)]
+
+
+def test_the_better_of_two_becomes_a_parent_and_crosses_as_often_as_asked():
+    members, search = members_with(0, 1), ScriptedSearch()
+    children = [MemeticPopulation(crossover_probability=0.1)._conceive(members, search) for _ in range(500)]
+    assert np.mean([child.weights[0] == 0 for child in children]) == pytest.approx(0.75, abs=0.05)
+    assert np.mean([child not in members for child in children]) == pytest.approx(0.1, abs=0.04)
+
+
+def test_coevolving_masks_are_scored_with_the_best_weights():
+    algorithm = Coevolution(hidden=0, population=2, flip_probability=0)
+    search = ScriptedSearch(inputs=1, bias=False)
+    start = algorithm.start(search)
+    weights = dataclasses.replace(start.weights, members=members_with(7, 2))
+    search.advance(algorithm, dataclasses.replace(start, weights=weights))
+    assert search.evaluated[0].tolist() == [[7], [7]]

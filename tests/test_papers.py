@@ -13,7 +13,7 @@ from neuroevo import UsageError
 from neuroevo.experiments.experiment import experiment_from, read_experiment_file
 from neuroevo.experiments.plan import plan
 from neuroevo.papers.catalogue import PAPERS
-from neuroevo.papers.claims import Claim, Finding, Published, claims_table, higher, same_figure, same_mean
+from neuroevo.papers.claims import Claim, Finding, Published, all_of, claims_table, higher, same_figure, same_mean
 from neuroevo.papers.runs import Runs, read_runs
 from neuroevo.reports.tables import as_markdown
 
@@ -160,6 +160,18 @@ def test_verdicts_follow_the_runs():
     claims = [Claim("", "", Finding("", holds), assumed) for holds in (True, False) for assumed in (False, True)]
     verdicts = [row[-1] for row in claims_table("", claims, runs=5).rows]
     assert verdicts == ["confirmed", "rests on an assumption", "not confirmed", "not confirmed"]
+
+
+def test_what_a_verdict_needs():
+    assert Published.of(np.array([1.0, 3, 5])) == (3, 2, 3)
+    # t = 2 / √(1/2 + 0), on the one degree of freedom of the side that varies: p = 1 - 2 atan(t) / π.
+    assert Published(2, 1, 2).p_against(Published(0, 0, 50)) == pytest.approx(0.2163, abs=1e-4)
+    assert not higher(np.array([1.0, 2, 3]), np.array([11.0, 12, 13])).holds
+    assert all_of(Finding("a", True), Finding("b", False)) == ("a; b", False)
+    assert claims_table("", [Claim("", "", Finding("", True))], runs=4).rows[0][-1] == "too few runs"
+
+    values = np.tile([-1.0, 1], 50)  # Their mean is 0 ± 0.2, which for a figure from 100 more runs is ± 0.28.
+    assert [same_figure(np.mean, values, figure, 100).holds for figure in (-0.33, -0.24, 0.24, 0.33)] == [0, 1, 1, 0]
 
 
 def test_runs_just_like_the_nde_papers_own_agree_with_its_table():

@@ -9,7 +9,7 @@ from scipy import stats
 
 from neuroevo.agents.budget import Budget
 from neuroevo.experiments.records import Definition, Failure, Point, Run
-from neuroevo.experiments.statistics import AgentSummary, EnvSummary, probability_of_improvement
+from neuroevo.experiments.statistics import AgentSummary, EnvSummary, estimate, probability_of_improvement, welch
 
 DEFINITION = Definition(
     env="env", agent="", env_id=None, env_args={}, env_behaviour=None, agent_name="hill", settings={},
@@ -78,3 +78,48 @@ def test_an_unsolved_run_costs_its_whole_budget_and_cheaper_leads():
     slow, fast = solving("slow", [2, 2, 2, None, None]), solving("fast", [1] * 5)
     assert (slow.solved, slow.cost.value) == (3, 940)
     assert EnvSummary("env", [slow, fast], []).winner is fast
+
+
+def test_a_winner_needs_welchs_test_and_the_probability_of_improvement():
+    # One disaster leaves the means too uncertain, though every run of a beats every run of b.
+    unsure = EnvSummary("env", [agent("a", HIGH), agent("b", [9, 9, 9, 9, -1000])], [])
+    [contrast] = unsure.contrasts
+    assert (contrast.improvement.low, contrast.p_value > 0.3, unsure.winner) == (1, True, None)
+    # A few high runs carry the mean, though a run of a beats a run of b less than half the time.
+    lucky = EnvSummary("env", [agent("a", [100] * 8 + [0] * 12), agent("b", [1] * 20)], [])
+    [contrast] = lucky.contrasts
+    assert (lucky.leader.label, contrast.p_value < 0.01, lucky.winner) == ("a", True, None)
+    assert contrast.improvement.value == pytest.approx(0.4)
+
+
+def test_a_winner_needs_rivals_and_must_beat_them_all():
+    assert EnvSummary("env", [agent("a", HIGH)], []).winner is None
+    assert EnvSummary("env", [agent("a", HIGH), agent("b", LOW), agent("c", [9, 10, 11, 12, 14])], []).winner is None
+
+
+def test_runs_that_never_vary_differ_if_their_values_do():
+    assert [welch(np.full(5, 2.0), np.full(5, other)) for other in (2.0, 3.0)] == [1, 0]
+
+
+def test_an_interval_is_for_95_percent():
+    values = stats.norm.ppf(np.linspace(0.005, 0.995, 100))  # Their mean has a standard error of 0.1.
+    assert tuple(estimate(np.mean, values)) == pytest.approx((0, -0.196, 0.196), abs=0.015)
+
+
+def changed(summary, **changes):
+    return AgentSummary([dataclasses.replace(run, **changes) for run in summary.runs])
+
+
+@pytest.mark.parametrize(("unit", "is_fair"), [("seconds", False), ("timesteps", True)])
+def test_timed_runs_on_different_hardware_have_no_winner(unit, is_fair):
+    agents = [
+        changed(agent(cpu, scores, budget=Budget(unit, 1000)), machine={"cpu": cpu})
+        for cpu, scores in (("fast", HIGH), ("slow", LOW))
+    ]
+    assert (EnvSummary("env", agents, []).winner is not None) == is_fair
+
+
+def test_solving_in_few_generations_is_not_too_small_a_budget():
+    quick = agent("a", HIGH, generations=2, until_solved=True)
+    assert EnvSummary("env", [changed(quick, solved_at=2)], []).objections == []
+    assert "too small" in EnvSummary("env", [quick], []).objections[0]
