@@ -31,13 +31,14 @@ from gym_compiled.maths import (
     sqrt,
     trunc,
 )
+from gym_compiled.mistakes import KernelError
 from gym_compiled.streams import seed_stream, uniform
 from gym_compiled.tables import gather
 from gym_compiled.trigonometry import acos, asin, atan, atan2, cos, sin, sincos, tan, wrap_angle
 from gym_compiled.vector import KernelVectorEnv, vector_entry_point
 
 __all__ = [
-    "F32", "F64", "I32", "I64", "LANES", "U64", "Block", "Flag", "Generator", "Kernel", "KernelEnv",
+    "F32", "F64", "I32", "I64", "LANES", "U64", "Block", "Flag", "Generator", "Kernel", "KernelEnv", "KernelError",
     "KernelVectorEnv", "Lanes", "Mask", "Mirror", "Outcome", "Record", "Rows", "SuccessTest", "acos", "any_lane",
     "as_bool", "as_float32", "as_float64", "as_int64", "asin", "atan", "atan2", "cbrt", "ceil", "check_options",
     "clamp", "copysign", "cos", "cosh", "draws", "exp", "expm1", "floor", "fma", "fmod", "gather", "helper",

@@ -18,6 +18,7 @@ from gym_compiled.cache import DiskCache
 from gym_compiled.generated import module_from_source as module_from_source
 from gym_compiled.ingredients import Ingredients
 from gym_compiled.interrupts import protect_compiler
+from gym_compiled.mistakes import explaining_mistakes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,7 +65,8 @@ def callbacks(function: Callable[..., None], *signatures: tuple[types.Type, ...]
 def _callback(function: Callable[..., None], digest: str, arguments: tuple[types.Type, ...]) -> ccallback.CFunc:
     result = ccallback.CFunc(function, (arguments, types.void), locals={}, options=dict(_OPTIONS))
     result._cache = DiskCache(function)
-    result.compile()
+    with explaining_mistakes(function, arguments):
+        result.compile()
     return result
 
 

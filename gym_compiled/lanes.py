@@ -12,7 +12,7 @@ nor on the number of lanes, nor on the CPU.
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, errors, types
 from numba.core.imputils import RefType, iternext_impl
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
@@ -33,6 +33,8 @@ class LanesType(types.IterableType):
 
     @property
     def iterator_type(self) -> types.Type:
+        if isinstance(self.dtype, types.Float):  # Or else max(x) would compile, and give a lane's index.
+            raise errors.TypingError("Only a mask can be looped over, as in `for lane in x > 0:`.")
         return _LaneIteratorType()
 
     def unify(self, context: Any, other: types.Type) -> types.Type | None:

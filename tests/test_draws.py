@@ -1,14 +1,28 @@
 """A kernel's generator gives NumPy's numbers, and stays in step with NumPy's stream."""
 
+import re
+from pathlib import Path
 from typing import Annotated
 
 import numba
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from gymnasium.utils.seeding import np_random
 
-from gym_compiled import LANES, Block, Generator, Rows, draws, read_generator, seed_generator, write_generator
+from gym_compiled import (
+    LANES,
+    Block,
+    Generator,
+    KernelEnv,
+    Rows,
+    draws,
+    read_generator,
+    seed_generator,
+    write_generator,
+)
 from gym_compiled.blocks import aligned_zeros, block_at, rows_at
+from gym_compiled.jit import module_from_source
 
 SEEDS = [0, 1, 2**32 - 1, 2**32, 2**63 - 1, *np.random.default_rng(0).integers(2**63, size=LANES - 5).tolist()]
 
@@ -176,3 +190,20 @@ def test_draws_of_several_numbers_are_numpys():
 def test_other_bit_generators_are_refused():
     with pytest.raises(ValueError, match="PCG64, not MT19937"):
         write_generator(aligned_zeros(1, Generator.dtype)[0], 0, np.random.Generator(np.random.MT19937(0)))
+
+
+def test_the_kernel_in_the_docs_plays_the_episodes_of_a_python_env():
+    page = (Path(__file__).parents[1] / "docs/kernels.md").read_text(encoding="utf-8")
+    kernel = module_from_source(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]).kernel
+
+    class Sailing(KernelEnv):
+        def setup(self, options):
+            return np.zeros((), kernel.setup)
+
+    env, (rng, _) = Sailing(kernel, Box(-99, 99, (1,)), Box(-1, 1, (1,))), np_random(7)
+    for seed in (7, None):
+        position = rng.uniform(-1, 1)
+        assert env.reset(seed=seed)[0] == np.float32(position)
+        for action in np.float32([[1], [0.5], [-1], [-1], [-1], [-1], [1], [1], [1], [1]]):
+            position += np.sin(float(action[0])) + (rng.normal(0, 0.1) if position > 0 else 0)
+            assert env.step(action)[0] == pytest.approx(position, abs=1e-6)
