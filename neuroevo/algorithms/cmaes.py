@@ -27,7 +27,7 @@ MAX_WEIGHTS = 2000  # The covariance matrix has their square, and its decomposit
 MAX_DOUBLINGS = 6
 _SPREAD_LIMITS = (1e-7, 1e4)  # Below, float32 weights are all alike; above, neurons all saturate.
 _MAX_AXIS_RATIO = 1e7
-_LARGEST_MEAN = 1e18  # Samples around it must fit in float32.
+_LARGEST = 1e18  # Of the mean and of sigma: samples must fit in float32.
 
 
 class Constants(NamedTuple):
@@ -111,11 +111,10 @@ class Distribution:
     @property
     def is_possible(self) -> bool:
         """Whether a search could be left with it: one that degenerates is replaced at once."""
-        is_new = self.age == 0 and 0 < self.sigma <= _LARGEST_MEAN and (self.D == 1).all()
+        is_bounded = 0 < self.sigma <= _LARGEST and np.abs(self.mean).max() <= _LARGEST
         is_decomposition = self.D[0] > 0 and (np.diff(self.D) >= 0).all() and np.abs(self.B).max() < 1 + 1e-6
-        return bool(
-            is_decomposition and np.abs(self.mean).max() <= _LARGEST_MEAN and (is_new or not self.is_degenerate)
-        )
+        is_new = self.age == 0 and (self.D == 1).all()
+        return bool(is_bounded and is_decomposition and (is_new or not self.is_degenerate))
 
 
 @dataclass(frozen=True, eq=False)
