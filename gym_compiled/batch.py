@@ -39,6 +39,7 @@ class Batch:
         actions: float64 (count, action size), read by each step.
         observations: float32 (count, *observation shape).
         rewards, terminated, truncated: (count,).
+        fills_every_row: Whether a restart has shown that `observe` leaves no row unwritten.
         entry_points: The kernel, as compiled for these spaces.
         episodes: Records of each episode's `seed`, `number` since that seed, and `steps`.
     """
@@ -77,7 +78,7 @@ class Batch:
         self._record = np.array((self.entry_points, *sizes, *addresses), _BATCH)
         self.address = self._record.ctypes.data
         self._arrays["observation_rows"].view(np.uint32)[...] = _UNWRITTEN
-        self._fills_every_row = False
+        self.fills_every_row = False
 
     def is_for(self, kernel: Kernel, observation_space: spaces.Box, action_space: spaces.Space[Any]) -> bool:
         """Whether it was made from these very objects."""
@@ -87,12 +88,12 @@ class Batch:
     def restart(self, chosen: NDArray[np.bool_]) -> None:
         """Begin the next episode wherever `chosen`, which the first time is everywhere."""
         _restart_chosen(self.address, chosen)
-        if not self._fills_every_row:
+        if not self.fills_every_row:
             observed = self.observations.reshape(len(chosen), -1).view(np.uint32)
             written = (observed != _UNWRITTEN).all(axis=0)
             if not written.all():
                 raise RowCountError("observe", int(written.sum()), len(written))
-            self._fills_every_row = True
+            self.fills_every_row = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy needs addresses of its own.

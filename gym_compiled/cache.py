@@ -30,15 +30,15 @@ _compiled_from: weakref.WeakKeyDictionary[Any, tuple[str, str]] = weakref.WeakKe
 class DiskCache(caching.NullCache):
     """Numba calls `load_overload`, and if that finds nothing, compiles and calls `save_overload`."""
 
-    def __init__(self, function: Any) -> None:
-        self._function = function
+    def __init__(self, function: Any, ingredients: Ingredients | None = None) -> None:
+        self._function, self._ingredients = function, ingredients
         self._format: Any = None
         self._files: dict[Any, Path] = {}
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        # Worked out now and not at import, when functions further down the file do not exist yet.
-        ingredients = Ingredients(self._function)
+        # If not given, worked out now and not at import, when functions further down the file do not exist yet.
+        ingredients = self._ingredients or Ingredients(self._function)
         with contextlib.suppress(RuntimeError):  # No folder is writable, or the function has no source file.
             self._format = self._format or caching.CompileResultCacheImpl(self._function)
         if self._format:

@@ -101,7 +101,7 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
     def entry_points(self) -> NDArray[np.void]:
         """The compiled kernel, for code that steps it directly. A ValueError if it does not fit the spaces."""
         batch = self._current_batch()
-        if not self._started:  # A first observation shows whether every row is written.
+        if not (self._started or batch.fills_every_row):
             batch.setup[...] = self.setup({})
             batch.restart(_THE_EPISODE)
         return batch.entry_points

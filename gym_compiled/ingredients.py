@@ -56,6 +56,12 @@ class Ingredients:
         self.indirect = repr(self._describe_attributes())
         self.digest = hashlib.sha256(repr((_COMPILER, direct, self.indirect)).encode()).hexdigest()
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ingredients) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     def _describe(self, value: Any) -> object:
         """Nested lists and tuples of plain values."""
         if type(value) in _PLAIN:

@@ -58,13 +58,15 @@ def callbacks(function: Callable[..., None], *signatures: tuple[types.Type, ...]
             f"{caller} uses {expression}, which an episode's seed does not control. In a kernel, draw with "
             "gym_compiled.uniform, from a stream that reset starts with gym_compiled.seed_stream"
         )
-    return [_callback(function, ingredients.digest, arguments).address for arguments in signatures]
+    return [_callback(function, ingredients, arguments).address for arguments in signatures]
 
 
 @functools.cache
-def _callback(function: Callable[..., None], digest: str, arguments: tuple[types.Type, ...]) -> ccallback.CFunc:
+def _callback(
+    function: Callable[..., None], ingredients: Ingredients, arguments: tuple[types.Type, ...]
+) -> ccallback.CFunc:
     result = ccallback.CFunc(function, (arguments, types.void), locals={}, options=dict(_OPTIONS))
-    result._cache = DiskCache(function)
+    result._cache = DiskCache(function, ingredients)
     with explaining_mistakes(function, arguments):
         result.compile()
     return result

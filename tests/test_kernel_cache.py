@@ -68,6 +68,13 @@ def test_a_generated_kernel_needs_no_writable_folder(cache):
     assert env_of(module_from_source(KERNEL.format(8)).KERNEL).reset()[0] == 8
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other cache folders")
+def test_generated_files_go_to_the_users_cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert Path(module_from_source("HOME = True").__file__).is_relative_to(tmp_path / "numba")
+
+
 def test_only_the_newest_generated_files_are_kept(cache, monkeypatch):
     monkeypatch.setattr(folders, "KEPT_FILES", 3)
     for number in range(6):
@@ -76,7 +83,7 @@ def test_only_the_newest_generated_files_are_kept(cache, monkeypatch):
 
 
 PREAMBLE = """
-import collections, enum, math, numba, numba.extending, numpy as np
+import collections, enum, math, numba, numba.experimental, numba.extending, numpy as np
 import settings
 from gym_compiled import helper, inline
 from settings import GAIN
@@ -120,6 +127,28 @@ def test_the_cache_goes_by_the_values_compiled_in(way, settings, cache, tmp_path
     assert len(caplog.records) == 2
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@numba.extending.intrinsic\ndef gain(_): return GAIN\ndef read(): return gain()",
+        "@numba.vectorize\ndef gain(x): return GAIN\ndef read(): return gain(1)",
+        "@numba.extending.overload_method(numba.types.Array, 'gained')\ndef _(x): return lambda x: GAIN\n"
+        "def read(x): return x.gained()",
+        "@numba.experimental.jitclass({'x': numba.f4 if GAIN == 2 else numba.f8})\nclass Box:\n"
+        "    def __init__(self): self.x = 0.1\ndef read(): return Box().x",
+    ],
+    ids=["intrinsic", "ufunc", "method", "jitclass"],
+)
+def test_numbas_other_kinds_of_callee_are_ingredients(text, settings, tmp_path):
+    def digest(gain):
+        scope["GAIN"] = settings.GAIN = gain
+        return Ingredients((run(PREAMBLE + text, tmp_path / "user.py") if "jitclass" in text else scope)["read"]).digest
+
+    settings.GAIN = 2
+    scope = run(PREAMBLE + text, tmp_path / "user.py")
+    assert digest(2) == digest(2) != digest(3)
+
+
 def test_a_variable_that_only_shares_a_fields_name_is_no_ingredient(tmp_path):
     scope = run("reward = 1\ndef step(outcome): outcome.reward += 1", tmp_path / "user.py")
     before = Ingredients(scope["step"]).digest
@@ -138,20 +167,27 @@ def test_a_constant_that_changes_in_a_process_reaches_the_envs_made_after(settin
 
 SWEEP = """
 import logging, sys
-from gym_compiled.jit import callbacks
+from gym_compiled.jit import callbacks, helper
 import ctypes, numba
 logging.basicConfig(level=logging.INFO)
 
 def make(gain):
-    def write(out):
+    @helper
+    def fill(out):
         out[0] = gain
+        if out[1]:  # Never, but it makes this too large for LLVM to merge into its caller.
+            print(out[1], out[1], out[1], out[1], out[1], out[1], out[1], out[1])
+
+    def write(out):
+        fill(out)
+        fill(out)
     return write
 
 for gain in sys.argv[1:]:
     [address] = callbacks(make(int(gain)), (numba.types.CPointer(numba.int64),))
-    out = ctypes.c_int64()
+    out = (ctypes.c_int64 * 2)()
     ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)(ctypes.addressof(out))
-    print(out.value)
+    print(out[0])
 """
 
 

@@ -30,17 +30,19 @@ def test_an_interrupt_in_a_callback_from_llvm_arrives_and_compiling_can_be_tried
     def interrupt(library):
         monkeypatch.undo()
         signal.raise_signal(stop)
+        finished.append(library)
         return library._object_caching_enabled
 
     def on_hook(library):
         in_hook = sys._getframe(1).f_code.co_name == "_object_compiled_hook"
         return interrupt(library) if in_hook else vars(library).get("_object_caching_enabled", False)
 
-    function = uncached()
+    function, finished = uncached(), []
     store = lambda library, value: vars(library).update(_object_caching_enabled=value)  # noqa: E731
     monkeypatch.setattr(codegen.CodeLibrary, "_object_caching_enabled", property(on_hook, store))
     with pytest.raises(KeyboardInterrupt):
         function()
+    assert finished
     assert function() == 5
 
 
