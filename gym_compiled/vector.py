@@ -1,6 +1,6 @@
 """The Gymnasium `VectorEnv` around a kernel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,41 +15,40 @@ from gym_compiled.env import KernelEnv, Painter, checked_actions, has_own_genera
 MAX_ENVS = 2**20
 
 
-class KernelVectorEnv(VectorEnv[Any, Any, Any]):
-    """Many episodes of a `KernelEnv`, stepped in one compiled call.
+class BatchVectorEnv(VectorEnv[Any, Any, Any]):
+    """Seeds and autoresets for a `Batch`. A subclass makes the batch, and converts actions and observations."""
 
-    Lane i gives exactly what that env gives with the same seeds and actions. All three of
-    Gymnasium's autoreset modes work, and `reset(options={"reset_mask": mask})`.
-    """
+    _batch: Batch
 
-    def __init__(
-        self,
-        env: KernelEnv,
-        num_envs: int = 1,
-        max_episode_steps: int | None = None,
-        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
-    ) -> None:
+    def __init__(self, env: gym.Env[Any, Any], num_envs: int, autoreset_mode: str | AutoresetMode) -> None:
         if not 1 <= num_envs <= MAX_ENVS:
             raise ValueError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {num_envs}")
-        if max_episode_steps is not None and max_episode_steps < 1 and max_episode_steps != -1:
-            raise ValueError(f"max_episode_steps must be positive or -1 (none), not {max_episode_steps}")
-        if env.render_mode == "human":
-            raise ValueError("a vector env renders to 'rgb_array'; wrap it in HumanRendering to see it")
-        self.env, self.num_envs, self.render_mode = env, num_envs, env.render_mode
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
         self.metadata = env.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space, self.single_action_space = (env.observation_space, env.action_space)
         self.observation_space = batch_space(env.observation_space, num_envs)
         self.action_space = batch_space(env.action_space, num_envs)
-        self._batch = Batch(env.kernel, env.observation_space, env.action_space, num_envs, max_episode_steps)
         self._restarts_next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
         self._restarts_same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._started = False
-        self._painters: list[Painter] = []
+
+    def _setup(self, options: Mapping[str, Any]) -> NDArray[np.void]:
+        raise NotImplementedError
+
+    def _advance(self, actions: Any) -> int:
+        """Step the batch, and return how many episodes ended."""
+        raise NotImplementedError
+
+    def _observations(self, lanes: Any = slice(None)) -> Any:
+        """A new copy of the observations of all lanes, or of one."""
+        raise NotImplementedError
+
+    def _restart(self, chosen: NDArray[np.bool_]) -> None:
+        self._batch.restart(chosen)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Start episodes. One seed gives lane i `seed + i`; a sequence gives each lane its own."""
         options = dict(options or {})
         chosen = np.array(options.pop("reset_mask", np.ones(self.num_envs)), np.bool_)
@@ -57,15 +56,15 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
             raise ValueError(f"reset_mask needs shape ({self.num_envs},), not {chosen.shape}")
         if not (self._started or chosen.all()):
             raise gym.error.ResetNeeded("reset every env once before using a reset_mask")
-        batch, setup, seeds = self._batch, self.env.setup(options), self._lane_seeds(seed)
+        batch, setup, seeds = self._batch, self._setup(options), self._lane_seeds(seed)
         for lane, lane_seed in enumerate(seeds):
             if lane_seed is not None and chosen[lane]:
                 batch.episodes[lane] = (lane_seed, -1, 0)
         batch.setup[...] = setup
-        batch.restart(chosen)
-        batch.setup[...] = self.env.setup({})  # Automatic resets take no options.
+        self._restart(chosen)
+        batch.setup[...] = self._setup({})  # Automatic resets take no options.
         self._started = True
-        return batch.observations.copy(), {}
+        return self._observations(), {}
 
     def _lane_seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         if seed is None:
@@ -89,21 +88,55 @@ class KernelVectorEnv(VectorEnv[Any, Any, Any]):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not self._started:
             raise gym.error.ResetNeeded("call reset() before step()")
+        batch, ended = self._batch, self._advance(actions)
+        rewards, terminated, truncated = (batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy())
+        info = self._restart_now(terminated | truncated) if ended and self._restarts_same_step else {}
+        return self._observations(), rewards, terminated, truncated, info
+
+    def _restart_now(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        final = np.full(self.num_envs, None, object)
+        for lane in np.flatnonzero(ended):
+            final[lane] = self._observations(lane)
+        self._restart(ended)
+        return {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
+
+
+class KernelVectorEnv(BatchVectorEnv):
+    """Many episodes of a `KernelEnv`, stepped in one compiled call.
+
+    Lane i gives exactly what that env gives with the same seeds and actions. All three of
+    Gymnasium's autoreset modes work, and `reset(options={"reset_mask": mask})`.
+    """
+
+    def __init__(
+        self,
+        env: KernelEnv,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+    ) -> None:
+        super().__init__(env, num_envs, autoreset_mode)
+        if max_episode_steps is not None and max_episode_steps < 1 and max_episode_steps != -1:
+            raise ValueError(f"max_episode_steps must be positive or -1 (none), not {max_episode_steps}")
+        if env.render_mode == "human":
+            raise ValueError("a vector env renders to 'rgb_array'; wrap it in HumanRendering to see it")
+        self.env, self.render_mode = env, env.render_mode
+        self._batch = Batch(env.kernel, env.observation_space, env.action_space, num_envs, max_episode_steps)
+        self._painters: list[Painter] = []
+
+    def _setup(self, options: Mapping[str, Any]) -> NDArray[np.void]:
+        return self.env.setup(options)
+
+    def _advance(self, actions: Any) -> int:
         batch, space, shape = self._batch, self.single_action_space, (self.num_envs,)
         batch.actions[...] = checked_actions(actions, space, shape).reshape(batch.actions.shape)
         ended = advance(batch.address, self._restarts_next_step)
         if ended == INVALID_ACTION:
             raise invalid_action(actions, space, shape)
-        rewards, terminated, truncated = (batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy())
-        info = self._restart_now(terminated | truncated) if ended and self._restarts_same_step else {}
-        return batch.observations.copy(), rewards, terminated, truncated, info
+        return ended
 
-    def _restart_now(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        final = np.full(self.num_envs, None, object)
-        for lane in np.flatnonzero(ended):
-            final[lane] = self._batch.observations[lane].copy()
-        self._batch.restart(ended)
-        return {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
+    def _observations(self, lanes: Any = slice(None)) -> Any:
+        return self._batch.observations[lanes].copy()
 
     def render(self) -> Any:
         if self.render_mode is None:

@@ -1,0 +1,430 @@
+"""Fitting Python's values into numbered slots, so that they can be carried from step to step.
+
+The same serves from turn to turn of a loop. A `Layout` starts with no slots, and is widened to fit each
+world that it is shown: a number that has differed gets a slot, and a place that has held unlike things
+gets a slot that says which. Tracing is repeated until the layout fits its own outcome.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gym_compiled.translate import graph
+from gym_compiled.translate.arrays import values_of
+from gym_compiled.translate.errors import Place, Refused, Untranslatable
+from gym_compiled.translate.frames import Function
+from gym_compiled.translate.graph import INT, Node
+from gym_compiled.translate.heap import (
+    Array,
+    Bound,
+    Buffer,
+    Dict,
+    Entry,
+    Items,
+    List,
+    Namespace,
+    Record,
+    Stream,
+    as_cells,
+    boxed,
+)
+from gym_compiled.translate.paths import Mutable, Retrace, World, tracer
+from gym_compiled.translate.values import (
+    IGNORED,
+    KINDS,
+    Choice,
+    Scalar,
+    Stale,
+    Unknown,
+    Value,
+    family,
+    limits,
+    node_of,
+    node_of_kind,
+    number_type,
+    options_of,
+    pick,
+    same,
+    scalar,
+    tuple_like,
+)
+
+MAX_ROUNDS = 24
+CAPACITY = 32
+"""The room in a list that grows. An episode that needs more is flagged."""
+
+_PATIENT_ROUNDS = 3  # After these, what changes one item of a sequence is expected to reach them all.
+_DEEPEST = 12
+
+
+@dataclass(eq=False)
+class Slot:
+    name: str
+    kind: str
+    bounds: graph.Bounds | None = None
+    widenings: int = 0
+
+
+@dataclass(eq=False)
+class Variant:
+    """One sort of thing that a position can hold.
+
+    Attributes:
+        example: The first that it held.
+        is_constant: For a number, whether it has always been that one.
+        is_copy: Whether it has been an object that had another name too.
+        size, packed, growths: For a list: its entries, how many are packed, and how often it has grown.
+        capacity: For a list that keeps growing: its room, or 0 while nothing is known to read it.
+        unknown: For a list whose content has not been known, why.
+    """
+
+    example: Value
+    parts: dict[Hashable, "Position"] = field(default_factory=dict)
+    is_constant: bool = True
+    is_copy: bool = False
+    size: int = 0
+    packed: int = 2**31
+    growths: int = -1
+    capacity: int | None = None
+    unknown: Unknown | None = None
+
+
+@dataclass(eq=False)
+class Position:
+    """A variable, an attribute, or a part of one. `slots` holds its numbers by kind, and its variant under None."""
+
+    name: str
+    depth: int = 0
+    variants: dict[Hashable, Variant] = field(default_factory=dict)
+    slots: dict[str | None, Slot] = field(default_factory=dict)
+
+
+class NeedsRoom(Retrace):
+    """A list that was not being kept has been read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Unread(Unknown):
+    """The content of a list that only grows, such as a log. It is not kept unless something reads it."""
+
+    variant: Any = None
+
+    def use(self) -> NoReturn:
+        self.variant.capacity = CAPACITY
+        raise NeedsRoom
+
+
+@dataclass(frozen=True, eq=False)
+class _Content:
+    """What is in a list or buffer that stays the same object."""
+
+    owner: List | Buffer
+
+
+class Layout:
+    """The slots for what changes in some objects.
+
+    Args:
+        first_inner: Objects with a serial below this keep their identity. Later ones are kept by value.
+        capacity: The room for a list that grows: None if none may, and 0 to wait until it is read.
+
+    Attributes:
+        stale: What was left of earlier episodes in the world that was last saved.
+    """
+
+    def __init__(self, first_inner: int, capacity: int | None) -> None:
+        self._first_inner, self._capacity = first_inner, capacity
+        self._roots: dict[tuple[Mutable, Hashable], Position] = {}
+        self._rounds, self._changes = 0, 0
+        self._world = World()
+        self.stale: list[Stale] = []
+        self._seen: dict[int, list[tuple[Variant, Any]]] = {}
+
+    def widen(self, first: World, before: World, after: World) -> bool:
+        """Make room for what differs from `before` to `after`, there and in `first`. Returns whether any was made."""
+        self._rounds, changes = self._rounds + 1, self._changes
+        for target in after.differences(before)[1]:
+            if target.serial >= self._first_inner:
+                continue
+            old, new = before.content_of(target), after.content_of(target)
+            for key in (old | new) if isinstance(target, Namespace) else [None]:
+                is_same = (
+                    same(old.get(key, IGNORED), new.get(key, IGNORED)) if isinstance(target, Namespace) else old is new
+                )
+                if not is_same and (target, key) not in self._roots:
+                    origin = tracer().live.origins.get(target)
+                    name = key if isinstance(key, str) else origin.name if origin else "item"
+                    self._roots[target, key] = Position(name)
+        self.fit(first)
+        self.fit(after)
+        return self._changes > changes
+
+    def fit(self, world: World) -> None:
+        self._world, self._seen = world, {}
+        for root, position in self._roots.items():
+            self._fit(position, self._root_value(*root))
+
+    def _root_value(self, target: Any, key: Hashable) -> Value:
+        if not isinstance(target, Namespace):
+            return _Content(target)
+        content = self._world.content_of(target)
+        return content[key] if key in content else target.unassigned(key)
+
+    def _is_inner(self, value: Value) -> bool:
+        if isinstance(value, Array):
+            return value.buffer.serial >= self._first_inner or value.shift is not None
+        return isinstance(value, Record | Dict | List) and value.serial >= self._first_inner
+
+    def _keepable(self, value: Value) -> Value:
+        is_moving_view = isinstance(value, Array) and value.shift and value.buffer.serial < self._first_inner
+        if isinstance(value, Function | Stream | slice) or (is_moving_view and value.buffer in self._world.store):
+            return Unknown("a function, iterator or view that is kept for later", Place())
+        return value
+
+    def _sort(self, value: Value) -> Hashable:
+        """What values must share to be one variant."""
+        match value:
+            case _Content():
+                return _Content
+            case Bound():
+                return Bound, len(value.args), tuple(name for name, _ in value.keywords)
+            case Array() if not self._is_inner(value):
+                return id(value.buffer), value.shape, value.index.tobytes()
+            case Array():
+                return Array, value.shape, value.dtype
+            case List() if self._is_inner(value):
+                return List, value.type, value.maxlen, value.is_ordered
+            case Dict() if self._is_inner(value):
+                return Dict, value.type, id(value.factory), tuple(self._world.content_of(value))
+            case Record() if self._is_inner(value):
+                return Record, value.type, frozenset(self._world.content_of(value))
+        return family(value)
+
+    def _parts(self, value: Value, variant: Variant, saving: bool) -> dict[Hashable, Value]:
+        owner = value.owner if isinstance(value, _Content) else value
+        if isinstance(value, tuple):
+            return dict(enumerate(value))
+        if isinstance(value, Bound):
+            return dict(enumerate((value.function, *value.args, *(each for _, each in value.keywords))))
+        if owner is value and not self._is_inner(value):
+            return {}
+        if isinstance(owner, List):
+            return self._entries(self._world.content_of(owner), owner, variant, saving)
+        if isinstance(owner, Buffer):
+            return dict(enumerate(boxed(self._world.content_of(owner))))
+        if isinstance(owner, Array):
+            trace = tracer()
+            trace.world, world = self._world, trace.world
+            cells, trace.world = values_of(owner), world
+            return dict(enumerate(cells))
+        return self._world.content_of(owner)
+
+    def _entries(self, content: Value, owner: List, variant: Variant, saving: bool) -> dict[Hashable, Value]:
+        is_own = isinstance(content, Unread) and content.variant is variant
+        if isinstance(content, Unknown) and not is_own and variant.unknown is None:
+            variant.unknown, self._changes = content, self._changes + 1
+        if variant.capacity == 0 or isinstance(content, Unknown):
+            return {}
+        if len(content.entries) > variant.size or variant.growths < 0 or (variant.capacity or 0) > variant.size:
+            self._grow(variant, len(content.entries), owner)
+        if variant.capacity == 0:
+            return {}
+        if variant.capacity:
+            content = content.pack()
+            if saving:
+                too_long = f"a list that grows beyond {variant.capacity} items"
+                tracer().flag(too_long, content.entry(variant.capacity).present)
+        elif not content.is_packed and content.packed < variant.packed:
+            variant.packed, self._changes = content.packed, self._changes + 1
+        entries = [content.entry(index) for index in range(variant.size)]
+        flags = {(index, "present"): scalar(entry.present, bool) for index, entry in enumerate(entries)}
+        return flags | {index: entry.value for index, entry in enumerate(entries)}
+
+    def _grow(self, variant: Variant, size: int, owner: List) -> None:
+        if variant.capacity is None:
+            variant.growths += 1
+            if variant.growths > 1 or (variant.growths and owner.maxlen):
+                if self._capacity is None and not owner.maxlen:
+                    raise Untranslatable("a list that grows in a loop, with no limit in sight")
+                variant.capacity = owner.maxlen or self._capacity
+        if variant.capacity:
+            size = variant.capacity = max(variant.capacity, variant.size)
+            variant.packed = size
+        if size != variant.size:
+            for index in range(variant.size, size if variant.growths else 0):  # Earlier worlds lacked these.
+                self._fit(self._part(variant, (index, "present"), Position("item")), False)
+            variant.size, self._changes = size, self._changes + 1
+
+    def _part(self, variant: Variant, key: Hashable, whole: Position) -> Position:
+        if key not in variant.parts:
+            suffix = "_".join(map(str, key)) if isinstance(key, tuple) else key
+            variant.parts[key] = Position(f"{whole.name}_{suffix}", whole.depth + 1)
+        return variant.parts[key]
+
+    def _by_variant(self, position: Position, value: Value, saving: bool) -> tuple[list[Any], dict[Variant, Any]]:
+        """The sort of each option of a value, and the parts of the value for each variant."""
+        options = [self._keepable(each) for each in options_of(value)]
+        sorts = [None if each is IGNORED else self._sort(each) for each in options]
+        members: dict[Variant, dict[int, dict[Hashable, Value]]] = {}
+        for index, (option, sort) in enumerate(zip(options, sorts, strict=True)):
+            if sort is not None:
+                if sort not in position.variants:
+                    position.variants[sort], self._changes = Variant(option), self._changes + 1
+                variant = position.variants[sort]
+                members.setdefault(variant, {})[index] = self._parts(option, variant, saving)
+                if not saving:
+                    self._note(option, variant, position)
+        selector = value.selector if isinstance(value, Choice) else graph.constant(0)
+        return sorts, {
+            variant: {
+                key: pick(selector, [rows.get(index, {}).get(key, IGNORED) for index in range(len(options))])
+                for key in {key: None for row in rows.values() for key in row}
+            }
+            for variant, rows in members.items()
+        }
+
+    def _note(self, option: Value, variant: Variant, position: Position) -> None:
+        if number_type(option) is not None:
+            if isinstance(option, Scalar) or not same(option, variant.example):
+                self._changes += variant.is_constant
+                variant.is_constant = False
+        elif self._is_inner(option):
+            owner, cells = (option.buffer, option.index) if isinstance(option, Array) else (option, None)
+            others = [
+                other
+                for other, taken in self._seen.setdefault(id(owner), [])
+                if other is not variant
+                and (cells is None or option.shift or taken is None or np.isin(cells, taken).any())
+            ]
+            self._seen[id(owner)].append((variant, None if cells is None or option.shift else cells))
+            if others or owner.is_copy or owner.serial < self._first_inner:
+                for each in (variant, *others):
+                    self._changes += not each.is_copy
+                    each.is_copy = True
+
+    def _fit(self, position: Position, value: Value) -> None:
+        if position.depth > _DEEPEST:
+            raise Refused(f"`{position.name.partition('_')[0]}` holds objects that refer to each other")
+        tracer().spend()
+        for variant, parts in self._by_variant(position, value, saving=False)[1].items():
+            widened = []
+            for key, part in parts.items():
+                changes = self._changes
+                self._fit(self._part(variant, key, position), part)
+                if self._changes > changes and isinstance(key, int):
+                    widened.append(part)
+            example = getattr(variant.example, "owner", variant.example)
+            if isinstance(example, List | Array | Buffer) and (self._rounds > _PATIENT_ROUNDS or variant.capacity):
+                self._spread(variant, widened[:1] + widened[-1:], position)
+        self._fit_slots(position, value)
+
+    def _spread(self, variant: Variant, examples: list[Value], position: Position) -> None:
+        seen = self._seen
+        for key, part in variant.parts.items():
+            for example in examples if isinstance(key, int) else (True, False) if variant.capacity else ():
+                self._seen = {}
+                self._fit(part, example)
+        self._seen = seen
+
+    def _fit_slots(self, position: Position, value: Value) -> None:
+        if len(position.variants) > 1:
+            position.slots.setdefault(None, Slot(f"{position.name}_sort", INT)).bounds = (0, len(position.variants) - 1)
+        for variant in position.variants.values():
+            if variant.is_constant:
+                continue
+            of_type = number_type(variant.example) or object
+            kind, first = KINDS[of_type], node_of(variant.example)
+            slot = position.slots.setdefault(kind, Slot(position.name, kind))
+            for node in (first, node_of_kind(value, kind)) if kind == INT else ():
+                low, high = slot.bounds or (first.low, first.high)
+                if node is not None and (slot.bounds is None or node.low < low or node.high > high):
+                    slot.bounds = (min(low, node.low), max(high, node.high))
+                    slot.widenings, self._changes = slot.widenings + 1, self._changes + 1
+                    if slot.widenings > 2:
+                        slot.bounds = (min(slot.bounds[0], limits(of_type)[0]), max(slot.bounds[1], limits(of_type)[1]))
+
+    def save(self, world: World) -> dict[Slot, Node]:
+        """What each slot holds in a world that fits. Slots that do not matter there are left out."""
+        self._world, self.stale = world, []
+        saved: dict[Slot, Node] = {}
+        for root, position in self._roots.items():
+            self._save(position, self._root_value(*root), saved)
+        return saved
+
+    def _save(self, position: Position, value: Value, saved: dict[Slot, Node]) -> None:
+        sorts, by_variant = self._by_variant(position, value, saving=True)
+        held = [*options_of(value), *(variant.unknown for variant in by_variant)]
+        self.stale += [each for each in held if isinstance(each, Stale)]
+        for kind, slot in position.slots.items():
+            if kind is None:
+                tags = [None if sort is None else graph.constant(list(position.variants).index(sort)) for sort in sorts]
+                node = graph.lookup(value.selector, tags) if isinstance(value, Choice) else tags[0]
+            else:
+                node = node_of_kind(value, kind)
+            if node is not None:
+                saved[slot] = node
+        for variant, parts in by_variant.items():
+            for key, part in parts.items():
+                self._save(variant.parts[key], part, saved)
+
+    def load(self, node_for: Callable[[Slot], Node]) -> dict[Slot, Node]:
+        """Fill the current world with values made of the slots. Returns their nodes."""
+        nodes: dict[Slot, Node] = {}
+        world = tracer().world
+        for (target, key), position in self._roots.items():
+            value = self._load(position, node_for, nodes)
+            world.write(target, {**world.content_of(target), key: value} if isinstance(target, Namespace) else value)
+        return nodes
+
+    def _load(self, position: Position, node_for: Callable[[Slot], Node], nodes: dict[Slot, Node]) -> Value:
+        nodes.update({slot: node_for(slot) for slot in position.slots.values()})
+        options = []
+        for variant in position.variants.values():
+            parts = {key: self._load(part, node_for, nodes) for key, part in variant.parts.items()}
+            if variant.is_constant:
+                options.append(self._built(variant, parts, position.name))
+            else:
+                of_type = number_type(variant.example) or object
+                options.append(Scalar(nodes[position.slots[KINDS[of_type]]], of_type))
+        return Choice(nodes[position.slots[None]], tuple(options)) if len(options) > 1 else (*options, IGNORED)[0]
+
+    def _built(self, variant: Variant, parts: dict[Any, Value], name: str) -> Value:
+        example = variant.example
+        made: Mutable
+        match example:
+            case tuple():
+                return tuple_like(type(example), parts.values())
+            case Bound():
+                function, *rest = parts.values()
+                names = [name for name, _ in example.keywords]
+                args, keywords = rest[: len(example.args)], rest[len(example.args) :]
+                return Bound(function, tuple(args), tuple(zip(names, keywords, strict=True)))
+            case _Content(owner=Buffer()):
+                return as_cells(parts.values())
+            case _Content():
+                return self._items(variant, parts, name)
+            case Array() if self._is_inner(example):
+                array = Array.of(as_cells(parts.values(), example.shape), example.dtype)
+                array.buffer.is_copy = variant.is_copy
+                return array
+            case List() if self._is_inner(example):
+                made = List(self._items(variant, parts, name), example.type, example.maxlen)
+                made.is_ordered = example.is_ordered
+            case Dict() if self._is_inner(example):
+                made = Dict(parts, example.type, example.factory)
+            case Record() if self._is_inner(example):
+                made = Record(example.type, parts)
+            case _:
+                return example
+        made.is_copy = variant.is_copy
+        return made
+
+    def _items(self, variant: Variant, parts: dict[Hashable, Value], name: str) -> Items | Unknown:
+        if variant.unknown is not None:
+            return variant.unknown
+        if variant.capacity == 0:
+            return Unread(f"the list `{name}`", Place(), True, variant)
+        entries = [Entry(node_of(parts[index, "present"]), parts[index]) for index in range(variant.size)]
+        return Items.sparse((each for each in entries if each.value is not IGNORED), variant.packed)

@@ -1,0 +1,228 @@
+"""`np.random.Generator`: the same numbers from the same seed, through `gym_compiled.draws`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+
+from gym_compiled.translate import graph
+from gym_compiled.translate.arrays import cast_cells, cells_of, map_cells, whole_number
+from gym_compiled.translate.coercion import realise, with_arrays
+from gym_compiled.translate.errors import Refused, Untranslatable
+from gym_compiled.translate.graph import BOOL, F32, F64, INT, MAX_INT, TRUE, Node, apply, both, compare
+from gym_compiled.translate.heap import Array, Generator
+from gym_compiled.translate.library.table import equivalent, primitive
+from gym_compiled.translate.numbers import evaluate, is_finite, require, within
+from gym_compiled.translate.paths import tracer
+from gym_compiled.translate.sequences import items_of
+from gym_compiled.translate.values import Value, family, limits, node_of, number_type, scalar
+
+Methods = np.random.Generator
+UNSEEDED = "random numbers from a generator that reset(seed=...) does not seed: use self.np_random"
+
+
+@primitive(np.random.default_rng)
+def _default_rng(seed: Value = None) -> Generator:
+    trace = tracer()
+    if isinstance(seed, Generator):
+        return seed
+    if seed is None:
+        raise Refused(UNSEEDED)
+    if trace.stage != "reset" or trace.loops:
+        raise Untranslatable("making a random generator anywhere but once in reset")
+    made = Generator(f"generator_{sum(each.op == 'seed' for each in trace.effects)}")
+    trace.effect("seed", BOOL, within(whole_number(seed), 0, MAX_INT, "a negative seed"), detail=made.name)
+    return made
+
+
+@equivalent(seeding.np_random)
+def _np_random(seed: Any = None) -> Any:
+    if seed is not None and not isinstance(seed, int):
+        raise NotImplementedError("a seed that is not a Python integer")
+    return np.random.default_rng(seed), seed
+
+
+def _draw(rng: Generator, name: str, kind: str, *parameters: Node, bounds: graph.Bounds | None = None) -> Node:
+    return tracer().effect("draw", kind, *parameters, detail=(rng.name, name), bounds=bounds)
+
+
+def _sample(one: Callable[..., Node], parameters: list[Value], dtypes: list[Any], size: Value, result: type) -> Value:
+    """Draw a number for each cell of the parameters, or of `size`."""
+    shape = None if size is None else evaluate(np.empty, realise(size), bool).shape
+
+    def sample(*arrays: Array) -> Value:
+        cells = [cast_cells(cells_of(each), np.dtype(dtype)) for each, dtype in zip(arrays, dtypes, strict=True)]
+        if shape is None and not any(each.shape for each in arrays):
+            return scalar(one(*(node_of(each[()]) for each in cells)), result)
+        if shape is not None:
+            cells = [evaluate(np.broadcast_to, each, shape) for each in cells]
+        dtype, places = np.dtype(result), np.zeros(shape or (), bool)
+        return Array.of(
+            map_cells(lambda _, *given: scalar(one(*map(node_of, given)), dtype.type), places, *cells), dtype
+        )
+
+    return with_arrays(parameters, sample)
+
+
+def _at_least_0(a: Node) -> Node:
+    return both(compare("ge", a, 0), compare("lt", a, 1e18))
+
+
+def _is_chance(p: Node) -> Node:
+    return both(compare("ge", p, 0), compare("le", p, 1))
+
+
+_DISTRIBUTIONS: dict[str, tuple[dict[str, Any], Callable[..., Node]]] = {
+    "uniform": (
+        {"low": 0.0, "high": 1.0},
+        lambda low, high: both(is_finite(apply("sub", high, low)), compare("le", low, high)),
+    ),
+    "normal": ({"loc": 0.0, "scale": 1.0}, lambda loc, scale: _at_least_0(scale)),
+    "lognormal": ({"mean": 0.0, "sigma": 1.0}, lambda mean, sigma: _at_least_0(sigma)),
+    "laplace": ({"loc": 0.0, "scale": 1.0}, lambda loc, scale: _at_least_0(scale)),
+    "standard_normal": ({}, lambda: TRUE),
+    "standard_exponential": ({}, lambda: TRUE),
+    "exponential": ({"scale": 1.0}, _at_least_0),
+    "gamma": ({"shape": None, "scale": 1.0}, lambda shape, scale: both(_at_least_0(shape), _at_least_0(scale))),
+    "beta": ({"a": None, "b": None}, lambda a, b: both(compare("gt", a, 0), compare("gt", b, 0))),
+    "triangular": (
+        {"left": None, "mode": None, "right": None},
+        lambda left, mode, right: both(
+            compare("le", left, mode), compare("le", mode, right), compare("lt", left, right)
+        ),
+    ),
+    "poisson": ({"lam": 1.0}, _at_least_0),
+    "binomial": ({"n": None, "p": None}, lambda n, p: both(compare("ge", n, 0), _is_chance(p))),
+    "geometric": ({"p": None}, lambda p: both(compare("gt", p, 0), _is_chance(p))),
+}
+"""Each one's parameters, with their defaults, and where NumPy accepts them."""
+
+_COUNTS = ("poisson", "binomial", "geometric")
+
+
+def _distribution(name: str, rng: Generator, *args: Value, **keywords: Value) -> Value:
+    defaults, accepts = _DISTRIBUTIONS[name]
+    given = defaults | {"size": None} | dict(zip([*defaults, "size"], args, strict=False)) | keywords
+    if len(given) != len(defaults) + 1 or len(args) > len(given):
+        raise Untranslatable(f"these arguments to {name}")
+
+    def one(*parameters: Node) -> Node:
+        require(accepts(*parameters), f"parameters that {name} does not accept")
+        return _draw(
+            rng, name, INT if name in _COUNTS else F64, *parameters, bounds=(0, MAX_INT) if name in _COUNTS else None
+        )
+
+    dtypes = [int if each == "n" else float for each in defaults]
+    return _sample(one, [given[each] for each in defaults], dtypes, given["size"], int if name in _COUNTS else float)
+
+
+for _name in _DISTRIBUTIONS:
+    primitive(getattr(Methods, _name), splits=1)(partial(_distribution, _name))
+
+
+@primitive(Methods.random)
+def _random(rng: Generator, size: Value = None, dtype: Any = np.float64) -> Value:
+    if np.dtype(dtype) == np.float64:
+        return _sample(partial(_draw, rng, "random", F64), [], [], size, float)
+    if size is None:
+        return scalar(graph.cast(_draw(rng, "random_float32", F32), F64), float)
+    return _sample(partial(_draw, rng, "random_float32", F32), [], [], size, np.float32)
+
+
+@primitive(Methods.integers, splits=1)
+def _integers(
+    rng: Generator, low: Value, high: Value = None, size: Value = None, dtype: Any = np.int64, endpoint: bool = False
+) -> Value:
+    low, high = (0, low) if high is None else (low, high)
+    result = dtype if dtype is int else np.dtype(dtype).type
+    drawn: list[Node] = []
+    bits, (least, most) = 8 * np.dtype(dtype).itemsize, limits(result)
+
+    def one(first: Node, end: Node) -> Node:
+        last = end if endpoint else apply("sub", end, 1)
+        require(
+            both(compare("le", least, first), compare("le", first, last), compare("le", last, min(most, MAX_INT - 1))),
+            "an empty range of integers",
+        )
+        ends, bounds = (first, apply("add", last, 1)), (max(first.low, least), min(last.high, most))
+        narrow = () if bits >= 32 else (graph.constant(bits), graph.constant(len(drawn)))
+        drawn.append(_draw(rng, "narrow_integers" if narrow else "integers", INT, *ends, *narrow, bounds=bounds))
+        return drawn[-1]
+
+    return _sample(one, [low, high], [int, int], size, result)
+
+
+@primitive()
+def _interval(rng: Generator, highest: int) -> Value:
+    return scalar(_draw(rng, "interval", INT, graph.constant(highest), bounds=(0, highest)), int)
+
+
+@equivalent(Methods.shuffle)
+def _shuffle(rng: Any, x: Any) -> None:
+    for last in [*reversed(range(1, len(x)))]:
+        other = _interval(rng, last)
+        if isinstance(x, np.ndarray) and x.ndim > 1:
+            x[last], x[other] = x[other].copy(), x[last].copy()
+        else:
+            x[last], x[other] = x[other], x[last]
+
+
+@equivalent(Methods.permutation)
+def _permutation(rng: Any, x: Any) -> Any:
+    shuffled = np.arange(x) if isinstance(x, (int, np.integer)) else np.array(x)
+    rng.shuffle(shuffled)
+    return shuffled
+
+
+@equivalent(Methods.choice)
+def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+    is_count = isinstance(a, (int, np.integer))
+    population = a if is_count else len(a)
+    if p is not None:
+        if not replace and size is not None and size != 1:
+            raise NotImplementedError("choice with both p and replace=False")
+        shares = np.cumsum(np.asarray(p, float))
+        if len(shares) != population or np.any(np.asarray(p) < 0) or not abs(shares[-1] - 1) <= _tolerance(p):
+            raise ValueError("p does not hold a probability for each item")
+        index = np.sum(shares / shares[-1] <= np.asarray(rng.random(size))[..., None], axis=-1)
+    elif replace or size is None:
+        index = rng.integers(0, population, size)
+    else:
+        index = _without_replacement(rng, population, int(np.prod(size))).reshape(size)
+    if is_count:
+        return int(index) if size is None else index
+    if size is None and isinstance(a, list) and _is_uniform(a):  # An array for each length would be much larger.
+        return np.asarray(a[index])[()]
+    return np.asarray(a)[index]
+
+
+@equivalent()
+def _tolerance(p: Any) -> Any:
+    is_single = isinstance(p, np.ndarray) and p.dtype == np.float32
+    return np.sqrt(np.finfo(np.float32 if is_single else float).eps)
+
+
+@primitive()
+def _is_uniform(items: Value) -> bool:
+    """Whether a list holds only Python's integers, or only tuples of them of one length."""
+    values = items_of(items).values
+    flat = [each for value in values for each in (value if isinstance(value, tuple) else [value])]
+    return len({family(each) for each in values}) == 1 and all(number_type(each) in (int, np.int64) for each in flat)
+
+
+@equivalent()
+def _without_replacement(rng: Any, population: Any, count: Any) -> Any:
+    """Floyd's method, and then a shuffle."""
+    if count > population or population > 10_000:
+        raise NotImplementedError("choice(replace=False) from too few or too many")
+    chosen = np.zeros(count, np.int64)
+    for row in [*range(count)]:
+        last = population - count + row
+        number = rng.integers(0, last + 1)
+        chosen[row] = last if number in chosen[:row] else number
+    for row in [*reversed(range(1, count))]:
+        other = rng.integers(0, row + 1)
+        chosen[row], chosen[other] = chosen[other], chosen[row]
+    return chosen
