@@ -11,7 +11,6 @@ from typing import Literal
 
 import neuroevo
 from neuroevo.algorithms.climbers import Masked, Simultaneous, fitter, mutate_both, rescored
-from neuroevo.settings import preset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +30,7 @@ class Reading(Simultaneous):
         return contender.scored(champion.fitness) if self.reading == "first fitness kept" else contender
 
 
-class Reread(neuroevo.Agent):
+class Reread(neuroevo.SimultaneousClimber):
     name, algorithm_class = "reading", Reading
 
 
@@ -45,13 +44,12 @@ if __name__ == "__main__":
         {
             "name": Reread.name,
             "label": "reread",
-            "settings": preset("simultaneous", env),
             "grid": {"reading": readings},
         },
         {
             "name": Reread.name,
             "label": "reread hill",
-            "settings": preset("simultaneous", env) | {"flip_probability": 0.0},
+            "settings": {"flip_probability": 0.0},
             "grid": {"reading": readings[:2]},
         },
     ]

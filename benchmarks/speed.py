@@ -20,11 +20,11 @@ from timing import Work, rate, repeating, stepping, vector_stepping, yardstick
 
 import neuroevo
 from neuroevo.agents.budget import Budget
-from neuroevo.agents.catalogue import agent_class
 from neuroevo.algorithms.search import Champion, Search
+from neuroevo.catalogue import agent_class
 from neuroevo.evaluation.choice import evaluator_for
-from neuroevo.evaluation.envs import announced_ids
 from neuroevo.evaluation.episodes import Episodes
+from neuroevo.tasks.making import announced_ids
 
 RACE, POLE = "SimpleRace-extended-v0", "DoublePole-damping-v0"
 CLIMBERS = ("hill", "simultaneous", "memetic", "constrained", "inverse")

@@ -18,15 +18,14 @@ from neuroevo.agents.catalogue import (
     MemeticPopulation,
     SharedMask,
     SimultaneousClimber,
-    agent_class,
-    load,
 )
 from neuroevo.agents.shipped import pretrained
 from neuroevo.algorithms.search import Algorithm, Champion, Search
+from neuroevo.catalogue import agent_class, load
+from neuroevo.comparison import compare
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.function import FitnessFunction
 from neuroevo.evaluation.scoring import evaluate, run_success_tests
-from neuroevo.experiments.compare import compare
 from neuroevo.networks.layout import Layout, Network, Population
 
 __all__ = [

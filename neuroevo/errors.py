@@ -3,7 +3,9 @@
 import difflib
 import importlib
 import numbers
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 
 
@@ -20,6 +22,15 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> UsageError:
 def suggestion(name: object, choices: list[str]) -> str:
     nearest = difflib.get_close_matches(str(name), choices, n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def summary_of(error: BaseException) -> str:
+    """An error in one line: ours as it is, and anyone else's with its type and place."""
+    if isinstance(error, UsageError):
+        return str(error)
+    places = traceback.extract_tb(error.__traceback__)[-1:]
+    where = [f"({Path(place.filename).name}, line {place.lineno})" for place in places]
+    return " ".join([f"{type(error).__name__}: {error}".removesuffix(": "), *where, *getattr(error, "__notes__", ())])
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int = 2**62) -> int:

@@ -1,12 +1,8 @@
 """Settings: frozen dataclasses, filled from presets and keywords, and checked at the boundary."""
 
 import dataclasses
-import fnmatch
-import functools
-import importlib.resources
-import tomllib
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, NoReturn, TypeAlias, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -50,7 +46,27 @@ def _build(settings_class: type[Any], values: Mapping[str, Any], owner: str) -> 
         problem, _, path = str(error).partition(" - at `$.")
         name = path.rstrip("`").partition("[")[0]
         subject = f"setting {name}={values[name]!r}" if name in values else "settings"
-        raise UsageError(f"invalid {owner} {subject}: {problem}") from None
+        choices = _choices_in(get_type_hints(settings_class).get(name)) if name in values else []
+        advice = f". Choose from: {', '.join(choices)}" if choices else ""
+        raise UsageError(f"invalid {owner} {subject}: {problem}{advice}") from None
+
+
+def _choices_in(hint: Any) -> list[str]:
+    if get_origin(hint) is Literal:
+        return list(map(str, get_args(hint)))
+    return [choice for part in get_args(hint) for choice in _choices_in(part)]
+
+
+class ReadOnly(dict[str, Any]):
+    """An agent's settings. A dictionary in all but that an edit, which could have no effect, is refused."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("an agent's settings are read-only: give them as keywords when you make it")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ReadOnly, (dict(self),)
 
 
 def plain(value: Any) -> Any:
@@ -66,16 +82,6 @@ def as_dict(*settings: Any) -> dict[str, Any]:
     return {name: getattr(each, name) for each in settings for name in names_of(type(each))}
 
 
-def preset(agent: str, env_id: str | None) -> dict[str, Any]:
-    """What `presets.toml` sets for an agent on an env. Later entries override earlier ones."""
-    values: dict[str, Any] = {}
-    for entry in presets_of(agent):
-        if fnmatch.fnmatchcase(env_id or "", entry["env"]):
-            values |= entry["settings"]
-    return values
-
-
-@functools.cache
-def presets_of(agent: str) -> list[dict[str, Any]]:
-    text = importlib.resources.files("neuroevo").joinpath("presets.toml").read_text("utf-8")
-    return [entry for entry in tomllib.loads(text)["preset"] if agent in entry["agents"]]
+def defaults_of(*classes: type[Any]) -> dict[str, Any]:
+    fields = [field for each in classes for field in dataclasses.fields(each)]
+    return {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}

@@ -8,28 +8,17 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
+from neuroevo.tasks.task import EnvTask
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
-from toy_envs import AnySpaces, Recorded, globals_now, play
+from toy_envs import AnySpaces, Recorded, globals_now, play, quick
 
 import neuroevo
 from neuroevo import UsageError
-from neuroevo.agents.catalogue import BASELINES, agent_class
 from neuroevo.baselines.policy import torch_threads
-from neuroevo.baselines.vec_env import TrainingVecEnv, make_lanes
-from neuroevo.evaluation.envs import EnvSource
+from neuroevo.baselines.vec_env import TrainingVecEnv, lanes_for, python_envs
+from neuroevo.catalogue import BASELINES
 from neuroevo.networks.interface import Interface
-
-QUICK = {
-    "ppo": {"n_steps": 32, "n_epochs": 1},
-    "recurrentppo": {"n_steps": 32, "n_epochs": 1, "lstm_hidden_size": 4},
-    "sac": {"train_freq": 64, "batch_size": 16},
-    "dqn": {"train_freq": 64},
-}
-
-
-def quick(name, env, seed=0, **settings):
-    return agent_class(name)(env, seed=seed, hidden=8, **QUICK.get(name, {}) | settings)
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -74,8 +63,9 @@ def test_runs_share_no_episodes_and_count_their_steps():
     ],
 )
 def test_the_adapter_steps_as_sb3s_own_vec_env(env):
-    source, seeds = EnvSource(env), iter(range(5, 9))
-    ours = TrainingVecEnv(make_lanes(source, 4), source.name, Interface(*source.spaces()), seeds.__next__)
+    task, seeds = EnvTask(env), iter(range(5, 9))
+    interface = Interface(*task.spaces())
+    ours = TrainingVecEnv(lanes_for(task, python_envs(task, 4), 4, interface), task.name, interface, seeds.__next__)
     theirs, endings = DummyVecEnv([env] * 4), set()
     theirs.seed(5)
     theirs.action_space.seed(0)

@@ -2,13 +2,18 @@
 
 import csv
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import gymnasium as gym
+import psutil
 import pytest
+import toy_envs
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy_envs import fingerprint
 
@@ -85,6 +90,8 @@ def test_list(cli):
         (TRAIN, "exactly one budget"),
         (f"{TRAIN} --seconds 1 --timesteps 5", "got timesteps and seconds"),
         ("train CartPole-v1 --agent ppo --evaluations 5", "timesteps or seconds"),
+        ("train FrozenLake-v1 --agent hill --seconds 1 --env-arg map_name=5x5", "map_name='5x5': KeyError"),
+        ("export SimpleRace-full-v0 policy.onnx", "must end in .py"),
         ("evaluate missing.npz", "No such file"),
         ("compare CartPole-v1 --agents hill,sac --seconds 1", "sac needs a Box action space"),
         ("compare Pendulum-v1 --agents dqn --seconds 1", "dqn needs a Discrete action space"),
@@ -105,8 +112,8 @@ def test_bad_input_names_its_cause_and_writes_nothing(cli, tmp_path, command, me
     ("again", "message"),
     [
         (f"{TRAIN} --evaluations 9", "already holds another run"),
-        (f"{TRAIN} --evaluations 9 --resume --seed 1", "seed 0 and not 1"),
-        (f"{TRAIN} --evaluations 9 --resume --set sigma=1", "sigma 0.1 and not 1.0"),
+        (f"{TRAIN} --evaluations 9 --resume --seed 1", "seed 0, not 1"),
+        (f"{TRAIN} --evaluations 9 --resume --set sigma=1", "sigma 0.1, not 1.0"),
         (f"{TRAIN} --evaluations 9 --resume --env-arg opponent=none", "opponent"),
         ("train SimpleRace-extended-v0 --agent hill --out run --evaluations 9 --resume", "with env"),
         ("train SimpleRace-standard-v0 --agent es --out run --evaluations 9 --resume", "with agent"),
@@ -152,7 +159,7 @@ def test_a_missing_extra_is_named(cli, monkeypatch):
 
 
 def test_following_the_advice_to_set_a_time_limit_works(cli, monkeypatch):
-    monkeypatch.setattr("neuroevo.evaluation.plain.ENDLESS", 300)
+    monkeypatch.setattr("neuroevo.tasks.episode.ENDLESS", 300)
     command = "train CliffWalking-v1 --agent hill --evaluations 2"
     assert "--env-arg max_episode_steps=N" in cli(command)[2]
     assert cli(f"{command} --env-arg max_episode_steps=20")[0] == 0
@@ -170,3 +177,36 @@ def test_a_run_on_a_wrapped_env_is_not_resumed_on_the_bare_one(cli, tmp_path):
     code, _, err = cli("train CartPole-v1 --agent hill --evaluations 5 --out out --resume")
     assert (code, "an id does not rebuild" in err) == (2, True)
     assert (tmp_path / "out/agent.npz").read_bytes() == before
+
+
+@pytest.mark.parametrize("error", [EOFError, BrokenPipeError, KeyError])
+def test_an_envs_own_error_is_shown_in_one_line(cli, monkeypatch, error):
+    def step(self, action):
+        raise error("the simulator hung up")
+
+    monkeypatch.setattr(toy_envs.Steer, "step", step)
+    code, _, err = cli("train Steer-v0 --agent hill --evaluations 1")
+    assert code == 2
+    assert re.search(rf"Error: {error.__name__}: .*hung up.* \(test_cli.py, line \d+\) This was at step 1", err)
+
+
+def test_ctrl_c_ends_a_long_compiled_call():
+    agent = neuroevo.pretrained("SimpleRace-full-v0")
+    neuroevo.evaluate(agent, episodes=1)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):  # Else it takes days.
+        neuroevo.evaluate(agent, gym.make("SimpleRace-full-v0", max_episode_steps=2 * 10**9), 10**5, threads=1)
+    assert neuroevo.evaluate(agent, episodes=3).mean() > 15
+
+
+def test_workers_end_with_a_killed_parent(tmp_path):
+    command = "-m neuroevo train toy_envs:Counted-v0 --agent es --threads 2 --timesteps 1e12 --out run"
+    log = tmp_path / "run/progress.csv"
+    with subprocess.Popen([sys.executable, *command.split()], cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (log.exists() and log.read_text().count("\n") > 1):
+            time.sleep(0.02)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    _, left = psutil.wait_procs(children, timeout=5)
+    assert len(children) >= 2
+    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []

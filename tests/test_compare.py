@@ -2,17 +2,21 @@
 
 import csv
 import dataclasses
+import json
+import multiprocessing
 import re
+import shutil
 import subprocess
 import sys
 import threading
 import time
 import tomllib
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
-import toy_envs  # noqa: F401
+import toy_envs
 from distributed import Client, LocalCluster
 
 import neuroevo
@@ -262,3 +266,80 @@ def test_what_cannot_be_sent_to_a_worker_is_named():
     lock = threading.Lock()
     comparison = neuroevo.compare(lambda: lock and gym.make("Steer-v0"), "hill", seeds=1, evaluations=1)
     assert "cannot pickle '_thread.lock'" in comparison.failures[0].error
+
+
+class Scenarios(toy_envs.Sign):
+    """Each reset takes the next scenario, and actions change nothing."""
+
+    day = -1
+
+    def reset(self, *, seed=None, options=None):
+        self.day += 1
+        return super().reset(seed=seed)
+
+    def reward(self, action):
+        return float(self.day % 20)
+
+
+def test_all_agents_are_scored_on_the_same_scenarios():
+    runs = run_here(env=Scenarios, agent=["es", "hill", PPO], timesteps=1500, episodes=7, points=3)
+    assert len({point.score for run in runs for point in run.curve}) == 1
+    policies = [toy_envs.small("es", Scenarios), toy_envs.quick("ppo", Scenarios)]
+    assert len({tuple(np.diff(neuroevo.evaluate(each, Scenarios, 7))) for each in policies}) == 1
+
+
+def test_scenarios_that_all_copies_share_are_refused():
+    class Shared(Scenarios):
+        def reset(self, *, seed=None, options=None):
+            Shared.day += 1
+            return toy_envs.Sign.reset(self, seed=seed)
+
+    with pytest.raises(UsageError, match="all its copies share day"):
+        neuroevo.compare(Shared, "hill", timesteps=10)
+
+
+@pytest.mark.parametrize("draw", [lambda env: 0, lambda env: np.random.random(), lambda env: env.own.random()])  # noqa: NPY002
+def test_a_stored_run_counts_only_while_its_agent_gets_its_score(draw, tmp_path):
+    def maker(prize):
+        class Goal(toy_envs.Sign):
+            def __init__(self):
+                self.own = np.random.default_rng(len(list(tmp_path.iterdir())))  # Another in each comparison.
+
+            def reward(self, action):  # Random play does not meet the prize, and the untrained policy does.
+                self.still = (action == 0) + (self.still if self.steps else 0)
+                return prize * (self.still == 10) + draw(self)
+
+        return Goal
+
+    def compare(prize):
+        return neuroevo.compare(maker(prize), "hill", seeds=1, timesteps=10, episodes=30, jobs=1, out=tmp_path)
+
+    assert compare(1).rows() == compare(1).rows()
+    with pytest.raises(UsageError, match="env behaved differently: its agent scored"):
+        compare(100)
+
+
+@pytest.mark.parametrize("damage", [{"curve": []}, {"solved_at": 99}, {"seed": "x"}, {"curve": [{"score": None}]}])
+def test_a_damaged_record_is_named(damage, cli, tmp_path):
+    shutil.copytree(Path(__file__).parent / "data/version-1/comparison", tmp_path / "out")
+    [path] = tmp_path.glob("out/runs/*/hill/*.json")
+    record = json.loads(path.read_text())
+    path.write_text(json.dumps(record | {"run": record["run"] | damage}))
+    assert "seed-0.json is damaged" in cli("compare out/experiment.toml --out out")[2]
+
+
+def test_a_daemon_process_runs_its_jobs_itself(monkeypatch):
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    assert len(scores(neuroevo.compare("Steer-v0", "hill", seeds=2, evaluations=2, episodes=1, points=1))) == 4
+    assert neuroevo.ES("Steer-v0", threads=2).learn(1).status.generation == 1
+
+
+def test_timed_runs_get_a_whole_core_each(monkeypatch, tmp_path):
+    for cpu in range(4):
+        (tmp_path / f"cpu{cpu}/topology").mkdir(parents=True)
+        (tmp_path / f"cpu{cpu}/topology/thread_siblings_list").write_text(f"{cpu % 2},{cpu % 2 + 2}")
+    monkeypatch.setattr("neuroevo.workers._TOPOLOGY", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(4), raising=False)
+    monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores=False: 4)
+    with pytest.raises(UsageError, match="jobs can be 1 to 2 here"):
+        neuroevo.compare("Steer-v0", "hill", seconds=1, jobs=3)

@@ -240,7 +240,7 @@ def test_steps_match_an_outside_count_and_runs_share_no_episodes(name):
 
 
 def test_an_env_that_never_ends_asks_for_a_limit(name, monkeypatch):
-    monkeypatch.setattr("neuroevo.evaluation.plain.ENDLESS", 300)
+    monkeypatch.setattr("neuroevo.tasks.episode.ENDLESS", 300)
     with pytest.raises(UsageError, match=r"CliffWalking-v1 has no time limit.*max_episode_steps"):
         small(name, "CliffWalking-v1").learn(100)
     assert train(small(name, "CliffWalking-v1", max_episode_steps=5), 1).status.fitness <= -5

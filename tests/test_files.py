@@ -1,6 +1,10 @@
 """The saved file, and properties that hold for any spaces."""
 
+import functools
+import itertools
 import json
+import math
+import operator
 import runpy
 import sys
 
@@ -12,7 +16,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from gymnasium.wrappers import TransformReward
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toy_envs import AnySpaces, Steer, fingerprint, small, train
+from toy_envs import AnySpaces, Steer, fingerprint, quick, small, train
 
 import neuroevo
 from neuroevo import UsageError
@@ -106,7 +110,7 @@ def test_missing_foreign_and_newer_files(saved, tmp_path):
         (tmp_path / "missing.npz", "cannot read .*No such file"),
         (tmp_path / "foreign.npz", "not an agent"),
         (tmp_path / "pickled.npz", "not an agent"),
-        (rewritten(saved, tmp_path / "newer.npz", format_version=2), "format version 2.*upgrade"),
+        (rewritten(saved, tmp_path / "newer.npz", format_version=3), "format version 3.*upgrade"),
         (rewritten(saved, tmp_path / "other.npz", agent="os.system"), "unknown agent"),
     ]:
         with pytest.raises(UsageError, match=message):
@@ -201,3 +205,35 @@ def test_a_kernel_env_that_was_played_by_hand_is_still_rebuilt(tmp_path):
 def test_naming_the_same_env_keeps_its_saved_arguments(tmp_path):
     small("hill", "toy_envs:Steer-v0", env_args={"gain": 3.0}).save(tmp_path / "agent.npz")
     assert neuroevo.load(tmp_path / "agent.npz", "toy_envs:Steer-v0").task.env.unwrapped.gain == 3
+
+
+def test_the_header_is_strict_json(tmp_path):
+    small("cmaes", "Steer-v0", env_args={"gain": math.inf}).save(tmp_path / "agent.npz")
+    with np.load(tmp_path / "agent.npz") as archive:
+        json.loads(archive["header"].item(), parse_constant=pytest.fail)
+    agent = neuroevo.load(tmp_path / "agent.npz")
+    assert (agent.state.record, agent.recipe().arguments) == (-math.inf, {"gain": math.inf})
+
+
+def places_in(value, path=()):
+    yield path
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield from places_in(part, (*path, key))
+
+
+@pytest.mark.parametrize("make", [lambda: small("cmaes", "Steer-v0"), lambda: quick("a2c", "Steer-v0")])
+def test_an_edited_header_is_refused_or_harmless(make, tmp_path):
+    train(make(), 2).save(tmp_path / "agent.npz")
+    with np.load(tmp_path / "agent.npz") as archive:
+        text = archive["header"].item()
+    refused, junk = 0, itertools.cycle([None, -1, "x", [], 10**30, {"$array": "spaces.0.low"}, 0])
+    for *parents, key in list(places_in(json.loads(text)))[1:]:
+        header = json.loads(text)
+        functools.reduce(operator.getitem, parents, header)[key] = next(junk)
+        try:
+            agent = neuroevo.load(rewritten(tmp_path / "agent.npz", tmp_path / "edited.npz", **header))
+            neuroevo.evaluate(agent, episodes=1)
+            train(agent, 1) if agent.name == "cmaes" else None
+        except UsageError:
+            refused += 1
+    assert refused > 40

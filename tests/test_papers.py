@@ -16,6 +16,7 @@ from neuroevo.papers.catalogue import PAPERS
 from neuroevo.papers.claims import Claim, Finding, Published, all_of, claims_table, higher, same_figure, same_mean
 from neuroevo.papers.runs import Runs, read_runs
 from neuroevo.reports.tables import as_markdown
+from neuroevo.tasks.seeds import Seeds
 
 PAGES = Path(__file__).parent.parent / "docs/papers"
 
@@ -199,14 +200,17 @@ def test_a_page_shows_the_tables_of_the_whole_experiment(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "env", "label", "evaluations", "column"),
+    ("name", "env", "label", "evaluations", "column", "offset"),
     [
-        *(("nde", "increase 0", label, 10**6, "evaluations") for label in ("NDE", "NEAT", "ESP")),
-        *(("memetic", "standard", label, 1000, "score_1000") for label in ("simultaneous", "inverse")),
+        *(("nde", "increase 0", label, 10**6, "evaluations", 0) for label in ("NDE", "NEAT", "ESP")),
+        ("memetic", "standard", "simultaneous", 1000, "score_1000", 1248982714524894707),
+        ("memetic", "standard", "inverse", 1000, "score_1000", 2097046964894179650),
     ],
 )
-def test_todays_code_gives_the_published_runs(name, env, label, evaluations, column):
+def test_todays_code_gives_the_published_runs(name, env, label, evaluations, column, offset, monkeypatch):
+    # The published runs drew their training episodes from these ranges. On the pole, every seed plays alike.
+    monkeypatch.setattr(Seeds, "drawn", lambda _, within: Seeds(offset, len(within)))
     [job] = [job for job in jobs_of(name) if (job.definition.env, job.definition.agent, job.seed) == (env, label, 1001)]
-    agent = job.agent(job.make_env, seed=job.seed, threads=1, **job.definition.settings).learn(evaluations=evaluations)
+    agent = job.agent(job.task(), seed=job.seed, threads=1, **job.definition.settings).learn(evaluations=evaluations)
     now = agent.num_evaluations if name == "nde" else round(float(neuroevo.evaluate(agent, episodes=900).mean()), 1)
     assert now == read_runs(PAGES / name / "runs.csv").of(env, label, column)[1]

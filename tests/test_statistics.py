@@ -12,7 +12,7 @@ from neuroevo.experiments.records import Definition, Failure, Point, Run
 from neuroevo.experiments.statistics import AgentSummary, EnvSummary, estimate, probability_of_improvement, welch
 
 DEFINITION = Definition(
-    env="env", agent="", env_id=None, env_args={}, env_behaviour=None, agent_name="hill", settings={},
+    env="env", agent="", env_id=None, env_args={}, agent_name="hill", settings={},
     budget=Budget("timesteps", 1000), episodes=1, points=1, until_solved=False,
 )  # fmt: skip
 

@@ -3,6 +3,8 @@
 import os
 import pickle
 import random
+import time
+import types
 
 import gymnasium as gym
 import numpy as np
@@ -30,6 +32,18 @@ SMALL = {
 
 def small(name, env, seed=0, **settings):
     return neuroevo.AGENTS[name](env, seed=seed, **SMALL.get(name, {}) | settings)
+
+
+QUICK = {
+    "ppo": {"n_steps": 32, "n_epochs": 1},
+    "recurrentppo": {"n_steps": 32, "n_epochs": 1, "lstm_hidden_size": 4},
+    "sac": {"train_freq": 64, "batch_size": 16},
+    "dqn": {"train_freq": 64},
+}
+
+
+def quick(name, env, seed=0, **settings):
+    return neuroevo.agent_class(name)(env, seed=seed, hidden=8, **QUICK.get(name, {}) | settings)
 
 
 def train(agent, generations):
@@ -140,5 +154,72 @@ class Fragile(Steer):
         return super().step(action)
 
 
+class Sign(gym.Env):
+    """Ten steps, and a point for each at which the action names the sign of the first input."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
+
+    def draw(self):
+        return self.np_random.uniform(-1, 1, 2).astype(np.float32)
+
+    def observe(self):
+        self.x = self.draw()
+        return self.x
+
+    def reward(self, action):
+        return float(action == (self.x[0] > 0))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        reward = self.reward(action)
+        self.steps += 1
+        return self.observe(), reward, self.steps == 10, False, {}
+
+
+class Counted(Sign):
+    """It writes + to its log when it is made and - when it is closed, and counts its episodes."""
+
+    def __init__(self, log=os.devnull, counts=True):
+        self.log, self.counts, self.episodes, self.made_at = str(log), counts, 0, time.time()
+        self.note("+")
+
+    def reset(self, *, seed=None, options=None):
+        self.episodes += self.counts
+        return super().reset(seed=seed)
+
+    def close(self):
+        self.note("-")
+
+    def note(self, mark):
+        with open(self.log, "a") as file:  # noqa: PTH123
+            file.write(mark)
+
+
+CONFIG, RATE = types.SimpleNamespace(rate=1, unrelated=1), 1
+
+
+class Pay(Sign):
+    """One step, whose reward is the product of numbers that are kept in all sorts of places."""
+
+    grade = 1
+
+    def __init__(self):
+        self.wage, self.rates, self.ledger = 1.0, np.ones(2), types.SimpleNamespace(rate=1, paid=0)
+
+    def bonus(self):
+        return 1
+
+    def step(self, action):
+        own = self.wage * self.rates[0] * self.ledger.rate * getattr(self, "tip", 1) * self.bonus()
+        self.ledger.paid += 1
+        return self.observe(), own * self.grade * CONFIG.rate * RATE, True, False, {}
+
+
+gym.register("Pay-v0", Pay)
+gym.register("Counted-v0", Counted)
 gym.register("Steer-v0", Steer, max_episode_steps=8)
 gym.register("Fragile-v0", Fragile, max_episode_steps=8)

@@ -1,63 +1,36 @@
 """The evolved agent: an algorithm joined to an evaluator."""
 
 import dataclasses
+import functools
 import hashlib
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, get_type_hints
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gym_compiled.jit import working_time
-from neuroevo import settings as settings_module
-from neuroevo.agents.files import Saved, restored
+from neuroevo.agents.files import Saved, check_can_be_saved, restored
 from neuroevo.agents.learner import FilePath, Learner, Status
-from neuroevo.agents.training import NOISY_EPISODES, Seeds, Training, TrainingSearch
+from neuroevo.agents.progress import Progress
+from neuroevo.agents.training import NOISY_EPISODES, Training, TrainingSearch
+from neuroevo.algorithms.integrity import check_state
 from neuroevo.algorithms.search import Algorithm, Champion
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.choice import Task, evaluator_for
-from neuroevo.evaluation.envs import EnvLike, EnvSource, takes_wide_seeds
-from neuroevo.evaluation.episodes import Episodes, Results
-from neuroevo.evaluation.function import FitnessFunction
+from neuroevo.evaluation.choice import evaluator_for
+from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.scoring import solves
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import alone
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling, scaling_from
+from neuroevo.tasks.making import EnvLike
+from neuroevo.tasks.seeds import Seeds, episode_entropy
+from neuroevo.tasks.task import EnvTask, Task
 
-
-@dataclass(eq=False, kw_only=True, slots=True)
-class Progress:
-    """A run after a whole generation. It is replaced in one assignment and never changed.
-
-    Attributes:
-        state: The algorithm's.
-        scaling: That under which the champion was scored.
-        moments: Of all observations so far, for the next generation's scaling.
-        tested: A digest of the last policy that took the success tests.
-        winner: The network that passed them.
-        confirmed: What the champion scored on fresh episodes after reaching a target return.
-    """
-
-    state: Any
-    rng: dict[str, Any]
-    seeds: Seeds
-    scaling: Scaling | None
-    moments: NDArray[np.float64]
-    generation: int = 0
-    evaluations: int = 0
-    timesteps: int = 0
-    seeds_used: int = 0
-    seconds: float = 0.0
-    lasting_fitness: float = math.inf
-    test_timesteps: int = 0
-    test_seconds: float = 0.0
-    tested: str = ""
-    winner: Champion | None = None
-    confirmed: float | None = None
+EvaluatorMaker: TypeAlias = Callable[[Task, Interface, int | None], Evaluator]
 
 
 class Agent(Learner):
@@ -70,6 +43,7 @@ class Agent(Learner):
             unless asked, and then worker processes, provided it came as an id or a function.
         env_args: Passed to `gym.make` with an id.
         max_episode_steps: A time limit for the env.
+        evaluator: Makes the `Evaluator` that plays the episodes, from the task, the interface and `threads`.
         **settings: Fields of the algorithm or of `Training`. They override the env's preset.
     """
 
@@ -77,42 +51,52 @@ class Agent(Learner):
 
     def __init__(
         self,
-        env: EnvLike | FitnessFunction | Task,
+        env: EnvLike | Task,
         *,
         seed: int | None = None,
         threads: int | None = None,
         env_args: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
+        evaluator: EvaluatorMaker = evaluator_for,
         **settings: Any,
     ) -> None:
-        task = self._begin(env, seed, env_args, max_episode_steps)
-        is_function = isinstance(task, FitnessFunction)
-        defaults = {**self.algorithm_class.training_defaults, **({"normalise": False} if is_function else {})}
-        self._configure(defaults | settings_module.preset(self.name, task.id) | settings, threads)
-        self._configure(self.settings | self._left_to_the_task(task), threads)
-        self._state_class()  # Without one, a saved run could not be loaded.
+        self._equip(threads, evaluator)
+        task = self._begin(env, seed, env_args, max_episode_steps, settings)
+        self._configure({**self.settings, **self._left_to_the_task(task)})
         mirror = task.declared("mirror", None) if self.training.mirror else None
-        observed, acted = task.spaces()
-        self.interface = Interface(observed, acted, mirror)
+        self.interface = self._interface_for(task, mirror, self.training.normalise)
 
-        wide = isinstance(task, EnvSource) and takes_wide_seeds(task.env)
-        seeds, rng = Seeds.drawn(self._episode_entropy(), wide), np.random.default_rng(self.seed)
-        state = self.algorithm.start(TrainingSearch(self.training, self.interface, seeds, rng))
+        seeds = Seeds.drawn(episode_entropy(self.seed, self.name), task.seed_range())
+        search = TrainingSearch(self.training, self.interface, seeds, np.random.default_rng(self.seed))
+        state, rng = self.algorithm.start(search), dict(search.rng.bit_generator.state)
+        check_can_be_saved(state, self._state_class(), self.name)
         moments = np.zeros((3, self.interface.inputs * self.training.normalise))
-        self._progress = Progress(
-            state=state, rng=dict(rng.bit_generator.state), seeds=seeds, moments=moments, scaling=None
-        )
-        self._task_may_differ = self._is_as_loaded = False
+        self._progress = Progress(state=state, rng=rng, seeds=seeds, moments=moments, scaling=None)
+
+    def _equip(self, threads: int | None, evaluator: EvaluatorMaker) -> None:
+        self.threads = None if threads is None else whole_number("threads", threads, most=1024)
+        self._make_evaluator = evaluator
+        self._policy: tuple[Progress, Policy] | None = None
+        self._search: TrainingSearch | None = None
+        self._known_task: tuple[int, int] | None = None  # Its revision and reconfigurations, when last trained on.
+        self._scores_hold = True
 
     @classmethod
     def settings_classes(cls) -> tuple[type[Any], ...]:
         return cls.algorithm_class, Training
 
-    def _configure(self, settings: Mapping[str, Any], threads: int | None) -> None:
-        self.threads = None if threads is None else whole_number("threads", threads, most=1024)
-        self.algorithm, self.training = settings_module.build(self.settings_classes(), settings, self.name)
-        self.settings = settings_module.as_dict(self.algorithm, self.training)
-        self._policy: tuple[Progress, Policy] | None = None
+    @classmethod
+    def default_settings(cls, task: Task | None = None) -> dict[str, Any]:
+        defaults = {**super().default_settings(), **cls.algorithm_class.training_defaults}
+        return defaults if task is None or isinstance(task, EnvTask) else defaults | {"normalise": False}
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return self._settings[0]
+
+    @property
+    def training(self) -> Training:
+        return self._settings[1]
 
     def _state_class(self) -> type[Any]:
         state_class: Any = get_type_hints(self.algorithm.start).get("return")
@@ -127,7 +111,7 @@ class Agent(Learner):
             raise UsageError(f"mirror=True needs an env that declares a mirror, and {task.name} does not")
         if training.stop_when_solved and not task.declared("success_tests", ()):
             raise UsageError(f"stop_when_solved=True needs success tests, and {task.name} declares none")
-        if training.normalise and isinstance(task, FitnessFunction):
+        if training.normalise and not isinstance(task, EnvTask):
             raise UsageError("normalise=True needs an env: scale a fitness function's inputs yourself")
         stops = training.stop_when_solved
         return {
@@ -143,7 +127,7 @@ class Agent(Learner):
     @property
     def champion(self) -> Champion:
         """The network that `predict` uses, with its latest training fitness."""
-        return self._progress.winner or self._progress.state.champion
+        return self._progress.champion
 
     @property
     def policy(self) -> Policy:
@@ -168,123 +152,150 @@ class Agent(Learner):
         """Write the policy as a Python file that needs only NumPy."""
         from neuroevo.networks.export import as_python  # Jinja is slow to import.
 
+        if Path(path).suffix.lower() != ".py":
+            raise UsageError(f"a policy is exported as Python, so the file's name must end in .py: {Path(path).name}")
         source = as_python(self.policy, f"{self.name} on {self.recipe().id or 'its task'}")
         with replacing(path) as file:
             file.write(source.encode())
 
-    def _prepare(self) -> None:
-        now, task = self._progress, self.task
-        search = self._search = TrainingSearch(self.training, self.interface, now.seeds, np.random.default_rng(0))
-        search.rng.bit_generator.state = now.rng
-        search.evaluator = evaluator_for(task, self.interface, self.threads)
-        search.deterministic = task.deterministic
-        self._is_exact = task.deterministic and not self.training.normalise
-        self._continuous = self.interface.continuous()
-        self._tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
+    def _meet_task(self, task: Task, is_new: bool) -> None:
+        now, self._search, self._known_task = self._progress, None, None
+        evidence = now.evidence.outdated() if is_new else now.evidence
+        self._progress = dataclasses.replace(now, seeds=now.seeds.within(task.seed_range()), evidence=evidence)
 
-        search.exact = self._is_exact
-        self._task_may_differ |= task.survey()
-        # A file's scores may be from another env than its own, if it was saved before training there.
-        if self._task_may_differ or self._is_as_loaded:
-            self._forget_stale_scores()
+    def _prepare(self) -> bool:
+        task, search, known = self.task, self._search, self._known_task
+        if search is None or not search.evaluator.is_current():
+            search = TrainingSearch(self.training, self.interface, self._progress.seeds, np.random.default_rng(0))
+            search.rng.bit_generator.state = self._progress.rng
+            search.evaluator = self._make_evaluator(task, self.interface, self.threads)
+            search.deterministic = search.evaluator.deterministic
+            self._continuous = self.interface.continuous()
+            self._tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
+            self._search = search
+        self._known_task = (task.revision, task.reconfigurations)
+        if known != self._known_task and self._progress.generation:
+            self._doubt_scores(is_sure=known is not None)
+        if known is not None and known[1] != task.reconfigurations:
+            self._progress = dataclasses.replace(self._progress, evidence=self._progress.evidence.outdated())
+        return known is None or known[1] != task.reconfigurations
 
-    def _forget_stale_scores(self) -> None:
-        """See whether what was earned on the last env holds on this one."""
-        now, search = self._progress, self._search
-        if self._is_exact and now.generation:
-            replay = self._play(self.champion, now.scaling, Episodes(now.seeds[0], 1))
-            search.exact = math.isclose(replay.returns[0, 0], self.champion.fitness, rel_tol=1e-12)
+    @property
+    def _ready(self) -> TrainingSearch:
+        assert self._search is not None
+        return self._search
+
+    def _doubt_scores(self, is_sure: bool) -> None:
+        """The task has changed, or is not sure to be the one on which a file's scores were earned."""
+        now = self._progress
+        if is_sure:
+            self._scores_hold = False
+        elif self._ready.deterministic and self._scores_hold:
+            replay = self._play(now.champion, now.scaling, Episodes(now.seeds[0], 1))
+            self._scores_hold = math.isclose(replay.returns[0, 0], now.champion.fitness, rel_tol=1e-12)
         if now.winner is not None and not self._passes_tests(now.winner, now.scaling)[0]:
-            self._progress = dataclasses.replace(now, winner=None)
+            now = dataclasses.replace(now, winner=None)
+        self._progress = dataclasses.replace(now, tested="") if is_sure else now
 
     def _train(self, goes_on: Callable[[], bool]) -> None:
+        self._ready.rng.bit_generator.state = self._progress.rng  # Ctrl-C may have left it in mid-generation.
         while True:
-            self._progress = self._tested(self._next_generation())
-            self._search.exact = self._is_exact
-            self._task_may_differ = self._is_as_loaded = False
+            after = self._tested(self._next_generation())
+            if after.generation == 1:  # Only now may its lists and dictionaries have members.
+                check_can_be_saved(after.state, self._state_class(), self.name)
+            self._progress, self._scores_hold = after, True
             if not goes_on():
                 return
 
-    def _take_up(self, progress: Progress, scaling: Scaling | None) -> None:
-        search = self._search
+    def _search_at(self, progress: Progress) -> TrainingSearch:
+        search = self._ready
         search.generation, search.evaluations = progress.generation, progress.evaluations
         search.timesteps, search.seeds_used = progress.timesteps, progress.seeds_used
-        search.lasting_fitness, search.scaling, search.moments = progress.lasting_fitness, scaling, None
+        return search
 
     def _next_generation(self) -> Progress:
-        started, before, search = working_time(), self._progress, self._search
-        self._take_up(before, scaling_from(before.moments, self._continuous) if self.training.normalise else None)
+        started, before, normalise = working_time(), self._progress, self.training.normalise
+        search = self._search_at(before)
+        search.scaling, search.moments = scaling_from(before.moments, self._continuous) if normalise else None, None
+        search.exact = search.deterministic and self._scores_hold and not normalise
         state = self.algorithm.advance(before.state, search)
+        kept = self._kept(before, state.champion) if normalise else None
         return Progress(
             state=state,
             rng=search.rng.bit_generator.state,  # type: ignore[arg-type]
             seeds=before.seeds,
-            scaling=search.scaling,
+            scaling=search.scaling if kept is None else before.scaling,
             moments=before.moments if search.moments is None else before.moments + search.moments,
             generation=before.generation + 1,
             evaluations=search.evaluations,
             timesteps=search.timesteps,
             seeds_used=search.seeds_used,
             seconds=before.seconds + working_time() - started,
-            lasting_fitness=search.lasting_fitness,
             test_timesteps=before.test_timesteps,
             test_seconds=before.test_seconds,
+            kept=kept,
             tested=before.tested,
+            evidence=before.evidence.outdated(),
         )
 
+    def _kept(self, before: Progress, successor: Champion) -> Champion | None:
+        """The last champion, if with its own scaling it beats this generation's, which has the new one."""
+        champion, search = before.champion, self._ready
+        if not champion.fitness > successor.fitness or before.scaling is None:
+            return None
+        if before.kept is None and before.scaling.is_like(search.scaling):  # The algorithm has judged them fairly.
+            return None
+        if not (search.deterministic and self._scores_hold):
+            champion = Champion(champion.network, search.replay(champion.network, before.scaling))
+        return champion if champion.fitness > successor.fitness else None
+
     def _tested(self, now: Progress) -> Progress:
-        """Put the nominee to the success tests, unless it took them last or cannot pass."""
+        """Put the nominee to the success tests, unless it took them last."""
         if not self._tests:
             return now
-        started, nominee = working_time(), self.algorithm.nominee(now.state)
-        if nominee.fitness < now.lasting_fitness:
-            return now
-        scaling = b"" if now.scaling is None else now.scaling.shift.tobytes() + now.scaling.scale.tobytes()
-        digest = hashlib.sha256(nominee.network.weights.tobytes() + scaling).hexdigest()
+        started, nominee, scaling = working_time(), self.algorithm.nominee(now.state), self._ready.scaling
+        inputs = b"" if scaling is None else scaling.shift.tobytes() + scaling.scale.tobytes()
+        digest = hashlib.sha256(nominee.network.weights.tobytes() + inputs).hexdigest()
         if digest == now.tested:
             return now
-        passed, steps = self._passes_tests(nominee, now.scaling)
-        return dataclasses.replace(
-            now,
-            tested=digest,
-            winner=nominee if passed else None,
-            test_timesteps=now.test_timesteps + steps,
-            test_seconds=now.test_seconds + working_time() - started,
-        )
+        passed, steps = self._passes_tests(nominee, scaling)
+        now.tested, now.test_timesteps = digest, now.test_timesteps + steps
+        now.test_seconds += working_time() - started
+        return dataclasses.replace(now, winner=nominee, kept=None, scaling=scaling) if passed else now
 
     def _passes_tests(self, nominee: Champion, scaling: Scaling | None) -> tuple[bool, int]:
         return solves(lambda episodes: self._play(nominee, scaling, episodes), self._tests)
 
     def _play(self, champion: Champion, scaling: Scaling | None, episodes: Episodes) -> Results:
-        return self._search.evaluator.play(alone(champion.network), scaling, episodes)
+        return self._ready.evaluator.play(alone(champion.network), scaling, episodes)
 
     def _has_reached(self, target_return: float) -> bool:
-        """A noisy score that reaches the target must do so again, on fresh episodes."""
-        now, champion, search = self._progress, self.champion, self._search
-        if self._task_may_differ or not champion.fitness >= target_return:
+        now = self._progress
+        if not (self._scores_hold and now.champion.fitness >= target_return):
             return False
-        if search.exact:
+        if self._ready.deterministic:
             return True
-        confirmed = now.confirmed
-        if confirmed is None:
-            started = working_time()
-            self._take_up(now, now.scaling)
-            [confirmed] = search.rematch([champion.network])
+        if now.evidence.may_look(now.timesteps):
+            started, search = working_time(), self._search_at(now)
+            sample = functools.partial(search.sample, now.champion.network, now.scaling)
+            evidence = now.evidence.after_look(target_return, sample, now.timesteps)
             seconds = now.seconds + working_time() - started
             self._progress = dataclasses.replace(
-                now, confirmed=confirmed, timesteps=search.timesteps, seeds_used=search.seeds_used, seconds=seconds
+                now, evidence=evidence, timesteps=search.timesteps, seeds_used=search.seeds_used, seconds=seconds
             )
-        return confirmed >= target_return
+        return self._progress.evidence.shows(target_return)
 
     def _progress_to_save(self) -> Progress:
         return self._progress
 
-    def _restore(self, saved: Saved, threads: int | None) -> None:
-        self._configure(saved.settings, threads)
-        self._progress = restored(saved.progress, Progress)
-        self._progress.state = restored(self._progress.state, self._state_class())
-        self._task_may_differ, self._is_as_loaded = self._task is not None, True
+    def _restore(self, saved: Saved, threads: int | None = None, evaluator: EvaluatorMaker = evaluator_for) -> None:  # type: ignore[override]
+        self._equip(threads, evaluator)
+        now = self._progress = restored(saved.progress, Progress)
+        now.state = restored(now.state, self._state_class())
+        now.check(self.interface, self.training.normalise)
+        search = TrainingSearch(self.training, self.interface, now.seeds, np.random.default_rng(0))
+        check_state(self.algorithm, now.state, search, now.kept, now.winner)
 
     def __getstate__(self) -> dict[str, Any]:
         # The search holds addresses of compiled code and memory, and `learn` makes a new one.
-        return {name: value for name, value in vars(self).items() if name != "_search"}
+        return vars(self) | {"_search": None}

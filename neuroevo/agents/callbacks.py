@@ -12,9 +12,10 @@ from neuroevo.agents.learner import FilePath, Learner, Status
 from neuroevo.errors import UsageError, import_extra
 
 
-def _in_the_way(path: FilePath) -> UsageError:
+def _in_the_way(path: FilePath, difference: str | None = None) -> UsageError:
+    reason = f", with {difference}" if difference else ""
     return UsageError(
-        f"{path} holds other training. Load that agent to go on, choose another path, or pass overwrite=True"
+        f"{path} holds other training{reason}. Load that agent to go on, choose another path, or pass overwrite=True"
     )
 
 
@@ -25,17 +26,22 @@ class Checkpoint:
         overwrite: Replace the file even if it holds another run, or a later moment of this one.
     """
 
+    leaves_env_alone = True
+
     def __init__(self, path: FilePath, every_seconds: float = 30.0, *, overwrite: bool = False) -> None:
         if not every_seconds >= 0:
             raise UsageError(f"the seconds between checkpoints must be 0 or more, not {every_seconds}")
         self.path, self.every_seconds, self.overwrite = path, every_seconds, overwrite
 
+    def obstacle(self, agent: Learner) -> str | None:
+        """How the file differs from this run, now or earlier, if it does. An untrained agent's is no loss."""
+        saved = read_saved(self.path) if Path(self.path).exists() else None
+        return agent.difference_from(saved) if saved and saved.generation else None
+
     @contextlib.contextmanager
     def session(self, agent: Learner) -> Iterator[None]:
-        if not self.overwrite and Path(self.path).exists():
-            saved = read_saved(self.path)
-            if saved.generation and not agent.may_follow(saved):
-                raise _in_the_way(self.path)
+        if not self.overwrite and (difference := self.obstacle(agent)):
+            raise _in_the_way(self.path, difference)
         self._save(agent)  # Fails now, not hours later, if the path cannot be written.
         try:
             yield
@@ -57,6 +63,8 @@ class ProgressLog:
     A resumed run goes on in the same file, after dropping the rows that its checkpoint had not seen.
     A file whose rows do not lead up to this agent is refused, unless told to `overwrite`.
     """
+
+    leaves_env_alone = True
 
     def __init__(self, path: FilePath, *, overwrite: bool = False) -> None:
         self.path, self.overwrite = Path(path), overwrite
@@ -116,6 +124,8 @@ def _shows(row: bytes, status: Status) -> bool:
 
 class TensorBoard:
     """Logs the agent's `status` against timesteps. Needs the `tensorboard` extra."""
+
+    leaves_env_alone = True
 
     def __init__(self, folder: FilePath, every_seconds: float = 0.1) -> None:
         self._summary = import_extra("tensorboard.summary", "tensorboard")

@@ -1,15 +1,7 @@
-"""The agents, by name."""
-
-import importlib
-from typing import Any
+"""The evolved agents, by name."""
 
 from neuroevo.agents.agent import Agent
-from neuroevo.agents.files import read_saved
-from neuroevo.agents.learner import FilePath, Learner
 from neuroevo.algorithms import climbers, cmaes, es, esp, memetic_populations, nde, neat
-from neuroevo.errors import import_extra, unknown
-from neuroevo.evaluation.envs import EnvLike
-from neuroevo.evaluation.function import FitnessFunction
 
 
 class HillClimber(Agent):
@@ -92,27 +84,3 @@ class ES(Agent):
 
 AGENTS: dict[str, type[Agent]] = {agent.name: agent for agent in Agent.__subclasses__()}
 """The evolved agents. Add your own to have `load` and `compare` know it."""
-
-BASELINES = ("ppo", "a2c", "dqn", "sac", "recurrentppo")
-"""Stable-Baselines3's agents, which need the `sb3` extra."""
-
-
-def agent_class(name: str) -> type[Learner]:
-    """The class of an evolved agent or a baseline, such as `agent_class("ppo")(env, seed=0)`."""
-    if name in AGENTS:
-        return AGENTS[name]
-    if name not in BASELINES:
-        raise unknown("agent", name, [*AGENTS, *BASELINES])
-    import_extra("sb3_contrib", "sb3")
-    return importlib.import_module("neuroevo.baselines.catalogue").CLASSES[name]
-
-
-def load(path: FilePath, env: EnvLike | FitnessFunction | None = None, *, threads: int | None = None) -> Any:
-    """Open a saved agent. It can `predict` at once, and an evolved one can go on learning.
-
-    Args:
-        env: Needed for training or scoring only if the file cannot rebuild its env: one that had no
-            id, was wrapped or changed, or whose id names a module. Its own id keeps its saved arguments.
-    """
-    saved = read_saved(path)
-    return agent_class(saved.agent).from_saved(saved, env, threads=threads)

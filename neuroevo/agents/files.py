@@ -2,31 +2,39 @@
 
 import dataclasses
 import json
+import math
 import os
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
-from gymnasium import spaces
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from gym_compiled import Mirror
-from neuroevo.agents.budget import Budget
+from neuroevo.agents.budget import Budget, checked
+from neuroevo.agents.identity import Identity
+from neuroevo.agents.saved_spaces import space_from
+from neuroevo.algorithms.integrity import parts_of
 from neuroevo.conversion import converted
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.recipes import Recipe
-from neuroevo.networks.interface import Interface, Space
+from neuroevo.networks.interface import Interface
+from neuroevo.tasks.recipes import Recipe
 
 FORMAT = "gym-neuroevo agent"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_ARRAY, _TUPLE = "$array", "$tuple"
+# What JSON lacks is written as an object with one of these keys.
+_ARRAY, _TUPLE, _DICT, _FLOAT = "$array", "$tuple", "$dict", "$float"
 
 Kind = TypeVar("Kind")
+Counter = Annotated[int, Meta(ge=0, le=2**62)]
+Seconds = Annotated[float, Meta(ge=0, le=1e18)]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,6 +47,8 @@ class Saved:
     env: Recipe
     spaces: list[Any]
     mirror: Mirror | None
+    origin: NDArray[np.float64] | None
+    wrapper_statistics: dict[str, NDArray[Any]]
     goal: Budget | None
     progress: Any
 
@@ -46,19 +56,27 @@ class Saved:
     def generation(self) -> int:
         return int(self.progress["generation"])
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.agent, self.seed, self.settings, self.env)
+
     def interface(self) -> Interface:
         try:
-            observed, acted = map(_space_from, self.spaces)
-        except (KeyError, TypeError, ValueError, AssertionError) as error:
-            raise UsageError(f"the file is damaged: its spaces make no sense ({error})") from None
-        return Interface(observed, acted, self.mirror)
+            observed, acted = map(space_from, self.spaces)
+            return Interface(observed, acted, self.mirror, self.origin)
+        except Exception as error:  # Gymnasium's spaces check their arguments in many ways.
+            raise damaged(f"its spaces make no sense ({error})") from None
+
+
+def damaged(problem: object) -> UsageError:
+    return UsageError(f"the file is damaged: {problem}")
 
 
 def write_saved(path: str | os.PathLike[str], saved: Saved) -> None:
     arrays: dict[str, Any] = {}
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION} | _without_arrays(saved, "", arrays)
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION} | _as_json(saved, "", arrays)
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, header=np.array(json.dumps(header).encode()), **arrays)
+        np.savez(file, allow_pickle=False, header=np.array(json.dumps(header, allow_nan=False).encode()), **arrays)
 
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:
@@ -68,19 +86,36 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
             if header["format"] != FORMAT:
                 raise KeyError(FORMAT)
             version = header["format_version"]
-            contents = _with_arrays(header, archive) if version == FORMAT_VERSION else None
+            contents = _from_json(header, archive) if version in (1, FORMAT_VERSION) else None
+            if version == 1:
+                _upgrade_from_version_1(contents)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, MemoryError):
         raise UsageError(f"{path} is truncated, damaged, or not an .npz file") from None
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, AttributeError):
         raise UsageError(f"{path} is not an agent that gym-neuroevo saved, or is damaged") from None
     if contents is None:
         raise UsageError(
-            f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            f"{path} has format version {version}, and this release reads versions 1 to {FORMAT_VERSION}. "
             "A newer gym-neuroevo wrote it: upgrade to open it"
         )
-    return restored(contents, Saved)
+    saved = restored(contents, Saved)
+    if not (isinstance(saved.progress, dict) and type(saved.progress.get("generation")) is int and saved.seed >= 0):
+        raise damaged("it has no seed, or no count of generations")
+    try:
+        return dataclasses.replace(saved, goal=saved.goal and checked(saved.goal))
+    except UsageError as error:
+        raise damaged(error) from None
+
+
+def _upgrade_from_version_1(contents: Any) -> None:
+    env, progress = contents["env"], contents["progress"]
+    was_altered = not (env["complete"] or env.get("unsaved") or ":" in (env["id"] or ""))
+    env["alteration"] = "unknown" * was_altered
+    contents |= {"origin": None, "wrapper_statistics": {}}
+    if "parameters" in progress:
+        progress["parameters"] |= {"gain": None, "acts_in_env_units": True}
 
 
 def restored(data: Any, kind: type[Kind]) -> Kind:
@@ -92,67 +127,57 @@ def restored(data: Any, kind: type[Kind]) -> Kind:
         return value
 
     try:
-        return converted(data, kind, dec_hook=keep_array)
+        return converted(data, kind, dec_hook=keep_array, str_keys=True)
     except msgspec.ValidationError as error:
-        raise UsageError(f"the file is damaged: {error}") from None
+        raise damaged(error) from None
 
 
-def _without_arrays(value: Any, path: str, arrays: dict[str, Any]) -> Any:
-    """JSON for a value, with each array moved to `arrays` under its path."""
+def check_can_be_saved(state: Any, kind: type[Any], owner: str) -> None:
+    """Refuse an algorithm's state that would not come back from a file as it went in."""
+    arrays: dict[str, Any] = {}
+    try:
+        again = restored(_from_json(json.loads(json.dumps(_as_json(state, ".state", arrays))), arrays), kind)
+        for name, array in arrays.items():
+            if array.dtype.hasobject:
+                raise TypeError(f"{name} is an array of objects")
+        found = dict(parts_of(again))
+        for name, part in parts_of(state):
+            if dataclasses.is_dataclass(part) and not dataclasses.is_dataclass(found.get(name)):
+                raise TypeError(f"the annotation of {name} does not say that it is a {type(part).__name__}")
+    except (TypeError, UsageError) as error:
+        raise UsageError(
+            f"{owner}'s state could not be saved and loaded again: {str(error).removeprefix(str(damaged('')))}. It may "
+            "hold numbers, strings, arrays, and tuples, lists, dictionaries and dataclasses of those, as annotated"
+        ) from None
+
+
+def _as_json(value: Any, path: str, arrays: dict[str, Any]) -> Any:
+    """With each array moved to `arrays`, under its path."""
     if isinstance(value, np.ndarray):
-        arrays[path[1:]] = value
-        return {_ARRAY: path[1:]}
+        name = path[1:] + "'" * (path[1:] in arrays) * len(arrays)
+        arrays[name] = value
+        return {_ARRAY: name}
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
-        return {key: _without_arrays(each, f"{path}.{key}", arrays) for key, each in value.items()}
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: _as_json(each, f"{path}.{key}", arrays) for key, each in value.items()}
+        return {_DICT: _as_json(list(map(list, value.items())), path, arrays)}
     if isinstance(value, list | tuple):
-        items = [_without_arrays(each, f"{path}.{index}", arrays) for index, each in enumerate(value)]
+        items = [_as_json(each, f"{path}.{index}", arrays) for index, each in enumerate(value)]
         return {_TUPLE: items} if isinstance(value, tuple) else items
-    return value.item() if isinstance(value, np.generic) else value
+    value = value.item() if isinstance(value, np.generic) else value
+    return {_FLOAT: repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _with_arrays(value: Any, archive: Any) -> Any:
+def _from_json(value: Any, arrays: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
-        return [_with_arrays(each, archive) for each in value]
+        return [_from_json(each, arrays) for each in value]
     if not isinstance(value, dict):
         return value
     if _ARRAY in value:
-        return archive[value[_ARRAY]]
-    if _TUPLE in value:
-        return tuple(_with_arrays(value[_TUPLE], archive))
-    return {key: _with_arrays(each, archive) for key, each in value.items()}
-
-
-def describe_space(space: Space) -> dict[str, Any]:
-    match space:
-        case spaces.Box():
-            return {"kind": "Box", "low": space.low, "high": space.high}
-        case spaces.Discrete():
-            return {"kind": "Discrete", "n": space.n, "start": space.start, "dtype": str(space.dtype)}
-        case spaces.MultiDiscrete():
-            return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
-        case spaces.MultiBinary():
-            return {"kind": "MultiBinary", "n": space.n}
-        case spaces.Tuple():
-            return {"kind": "Tuple", "parts": [describe_space(part) for part in space]}
-        case spaces.Dict():
-            return {"kind": "Dict", "parts": [[key, describe_space(part)] for key, part in space.items()]}
-    raise TypeError(f"cannot describe {space}")
-
-
-def _space_from(described: dict[str, Any]) -> Space:
-    match described:
-        case {"kind": "Box", "low": np.ndarray() as low, "high": high}:
-            return spaces.Box(low, high, low.shape, low.dtype.type)
-        case {"kind": "Discrete", "n": n, "start": start, "dtype": dtype}:
-            return spaces.Discrete(n, start=start, dtype=dtype)
-        case {"kind": "MultiDiscrete", "nvec": np.ndarray() as nvec, "start": start}:
-            return spaces.MultiDiscrete(nvec, nvec.dtype.type, start=start)
-        case {"kind": "MultiBinary", "n": n}:
-            return spaces.MultiBinary(n)
-        case {"kind": "Tuple", "parts": parts}:
-            return spaces.Tuple(map(_space_from, parts))
-        case {"kind": "Dict", "parts": parts}:
-            return spaces.Dict([(key, _space_from(part)) for key, part in parts])
-    raise ValueError(described)
+        return arrays[value[_ARRAY]]
+    for tag, kind in ((_TUPLE, tuple), (_DICT, dict), (_FLOAT, float)):
+        if tag in value:
+            return kind(_from_json(value[tag], arrays))
+    return {key: _from_json(each, arrays) for key, each in value.items()}

@@ -1,9 +1,9 @@
 """What evolved agents and deep RL baselines share: budgets, callbacks, stopping and `predict`."""
 
 import contextlib
-import hashlib
-import json
+import dataclasses
 import math
+import numbers
 import os
 import secrets
 import sys
@@ -13,15 +13,19 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from gym_compiled import Mirror
 from neuroevo.agents.budget import Budget, Unit, budget_from, checked
-from neuroevo.agents.files import Saved, describe_space, read_saved, write_saved
+from neuroevo.agents.files import Saved, read_saved, write_saved
+from neuroevo.agents.identity import Identity
+from neuroevo.agents.presets import preset_for
+from neuroevo.agents.saved_spaces import describe_space
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.choice import Task
-from neuroevo.evaluation.envs import EnvLike, EnvSource
-from neuroevo.evaluation.function import FitnessFunction
-from neuroevo.evaluation.recipes import Recipe
-from neuroevo.evaluation.scoring import task_from
 from neuroevo.networks.interface import Interface
+from neuroevo.settings import ReadOnly, as_dict, build, defaults_of
+from neuroevo.tasks.making import EnvLike
+from neuroevo.tasks.recipes import Recipe
+from neuroevo.tasks.statistics import Statistics, restore_statistics, statistics_of
+from neuroevo.tasks.task import EnvTask, Task
 
 Callback: TypeAlias = Callable[[Any], object]
 Reason: TypeAlias = Literal["budget", "solved", "target", "callback"]
@@ -33,61 +37,134 @@ class Learner(ABC):
 
     Attributes:
         name: As in `AGENTS` and on the command line.
-        settings: Every setting in force: the defaults, then the env's preset, then those given.
         goal: The total that the last `learn` aimed at.
         stopped_by: Why the last `learn` returned.
     """
 
     name: ClassVar[str]
-    settings: dict[str, Any]
     interface: Interface
     goal: Budget | None = None
     stopped_by: Reason | None = None
 
+    _seed: int
+    _settings: list[Any]
     _task: Task | None = None
-    _recipe: Recipe | None = None  # From the file. It stands for the task until that is needed.
+    _recipes: dict[str | None, Recipe]  # The env that it was loaded with, under None, and last saved with, by path.
+    _saved_statistics: Statistics  # From the file. With its recipe, they stand for the task until that is needed.
 
     def _begin(
         self,
-        env: EnvLike | FitnessFunction | Task,
+        env: EnvLike | Task,
         seed: int | None,
         env_args: Mapping[str, Any] | None,
         max_episode_steps: int | None,
+        settings: Mapping[str, Any],
     ) -> Task:
-        self.seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0, 2**64)
+        self._seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0, 2**64)
         limit = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
-        self._task = task_from(env, {**(env_args or {}), **limit})
-        self._task.survey()
+        self._task = env if isinstance(env, Task) else EnvTask(env, {**(env_args or {}), **limit})
+        self._recipes = {}
+        self._configure(self.default_settings(self._task) | preset_for(type(self), self._task) | dict(settings))
         return self._task
 
-    @property
-    def task(self) -> Task:
-        """What the agent trains on. After loading, the env is made when this is first read."""
-        if self._task is None:
-            task = EnvSource.from_recipe(self.recipe())
-            self.interface.check_fits(*task.spaces())
-            self._task = task
-        return self._task
-
-    def recipe(self) -> Recipe:
-        """The env's id and arguments, and whether they fully rebuild it."""
-        return self._recipe if self._task is None and self._recipe else self.task.recipe()
-
-    def may_follow(self, saved: Saved) -> bool:
-        """Whether a file could hold this run, now or earlier."""
-        is_alike = (saved.agent, saved.seed, saved.settings) == (self.name, self.seed, self.settings)
-        is_on_its_env = any(saved.env.names(each.id) for each in (self.recipe(), self._recipe) if each)
-        return is_alike and is_on_its_env and saved.generation <= self.status.generation
+    def _interface_for(self, task: Task, mirror: Mirror | None, normalise: bool) -> Interface:
+        interface, seeds = Interface(*task.spaces(), mirror), task.seed_range()
+        interface.check_mirror()
+        if not (normalise and isinstance(task, EnvTask) and interface.continuous().any()):
+            return interface
+        return Interface(*task.spaces(), mirror, interface.origin_for(*task.first_observations(seeds[:2])))
 
     @classmethod
     @abstractmethod
     def settings_classes(cls) -> tuple[type[Any], ...]:
         """The dataclasses whose fields are this agent's settings."""
 
-    def _episode_entropy(self) -> np.random.SeedSequence:
-        """Runs that differ in seed, agent or settings train on different episodes."""
-        identity = json.dumps([self.name, self.interface.inputs, self.settings], sort_keys=True)
-        return np.random.SeedSequence([self.seed, int.from_bytes(hashlib.sha256(identity.encode()).digest())])
+    @classmethod
+    def default_settings(cls, task: Task | None = None) -> dict[str, Any]:
+        """Before any preset."""
+        return defaults_of(*cls.settings_classes())
+
+    @classmethod
+    def checked_settings(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Every setting, as an agent that was given these would have it."""
+        return as_dict(*build(cls.settings_classes(), values, cls.name))
+
+    def _configure(self, values: Mapping[str, Any]) -> None:
+        self._settings = build(self.settings_classes(), values, self.name)
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """Every setting in force: the defaults, then the env's preset, then those given. They are read-only."""
+        return ReadOnly(as_dict(*self._settings))
+
+    @property
+    def task(self) -> Task:
+        """What the agent trains on. After loading, the env is made when this is first read."""
+        if self._task is None:
+            self._attach(EnvTask.from_recipe(self.recipe()), is_given=False)
+        assert self._task is not None
+        return self._task
+
+    def set_env(self, env: EnvLike | Task) -> None:
+        """Go on training, and scoring, on another env with the same spaces. The old one is closed, if ours.
+
+        Args:
+            env: The agent's own id keeps the arguments that it had.
+        """
+        before = self._task
+        task = EnvTask.named_for(self.recipe(), env, {}) if isinstance(env, str) else env
+        self._attach(task if isinstance(task, Task) else EnvTask(task), is_given=True)
+        if before is not None and not before.shares_env_with(self.task):
+            before.close()
+
+    def _attach(self, task: Task, is_given: bool) -> None:
+        self.interface.check_fits(*task.spaces())
+        task.seed_range()
+        restore_statistics(task, self.wrapper_statistics())
+        is_new = self._task is not None or (is_given and self._is_another(task.recipe()))
+        self._meet_task(task, is_new)
+        self._task = task
+
+    def _is_another(self, recipe: Recipe) -> bool:
+        own = Identity(self.name, self.seed, {}, self.recipe())
+        return own.difference(dataclasses.replace(own, env=recipe), {}) is not None
+
+    @abstractmethod
+    def _meet_task(self, task: Task, is_new: bool) -> None:
+        """The task is about to be replaced: by another, or by what a file says that it was."""
+
+    def close(self) -> None:
+        """Close every env that the agent made. One that it was given is left open. `predict` goes on working."""
+        if self._task is not None:
+            self._task.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def recipe(self) -> Recipe:
+        """The env's id and arguments, and whether they fully rebuild it."""
+        return self._recipes[None] if self._task is None else self._task.recipe()
+
+    def wrapper_statistics(self) -> Statistics:
+        """What the env's wrappers have learnt along with the policy."""
+        return self._saved_statistics if self._task is None else statistics_of(self._task)
+
+    def difference_from(self, saved: Saved) -> str | None:
+        """Why a file cannot hold this run, now or earlier, if it cannot."""
+        held, own = saved.identity, Identity(self.name, self.seed, self.settings, self.recipe())
+        if saved.env in self._recipes.values():  # The run has gone on to another env since.
+            own = dataclasses.replace(own, env=saved.env)
+        later = f"{saved.generation:,} generations, not {self.status.generation:,}"
+        return held.difference(own, self.default_settings()) or (
+            later if saved.generation > self.status.generation else None
+        )
 
     @property
     @abstractmethod
@@ -143,7 +220,7 @@ class Learner(ABC):
             seconds: Of training alone: not of compiling, callbacks or success tests.
             callback: Each is called with the agent after every generation, and stops training by
                 returning False. One that has a `session(agent)` context is run inside it.
-            target_return: Stop once the policy's mean return reaches this.
+            target_return: Stop once fresh episodes show that the policy's mean return has reached this.
             progress_bar: By default, shown if standard error is a terminal.
         """
         more = budget_from(total_timesteps, evaluations, seconds)
@@ -163,7 +240,7 @@ class Learner(ABC):
     ) -> Self:
         """Like `learn`, for a budget that counts from the start of the run: `Budget("timesteps", 1e6)`."""
         total = checked(total)
-        if target_return is not None and not math.isfinite(target_return):
+        if target_return is not None and not (isinstance(target_return, numbers.Real) and math.isfinite(target_return)):
             raise UsageError(f"target_return must be a finite number, not {target_return}")
         self.check_can_learn(total)
         callbacks = _listed(callback)
@@ -172,29 +249,40 @@ class Learner(ABC):
 
             callbacks.append(ProgressBar())
 
+        # Looking for changes to the env can cost as much as a short generation.
+        may_change_env = not all(vars(type(each)).get("leaves_env_alone") for each in callbacks)
+        in_use = contextlib.ExitStack()
+
+        def take_task() -> bool:
+            """Returns whether it was reconfigured since the last time."""
+            in_use.enter_context(self.task.in_use())
+            return self._prepare()
+
         def goes_on() -> bool:
             # First, since confirming a target spends steps that a checkpoint must include.
             reason = self._reason_to_stop(total, target_return)
+            if may_change_env:
+                in_use.close()
             is_stopped = False
             for each in callbacks:
                 answer = each(self)
                 is_stopped |= answer is False or answer is np.False_
-            if callbacks and env_has_changed():
-                self._prepare()
+            if may_change_env and take_task():
                 reason = self._reason_to_stop(total, None)  # A target must be reached on the new env.
             self.stopped_by = reason or ("callback" if is_stopped else None)
             return self.stopped_by is None
 
-        self._prepare()
-        env_has_changed = self.task.watch() if isinstance(self.task, EnvSource) else lambda: False
-        # A total that was passed long ago must not become the base of the next `learn`.
-        reached = self.goal.amount if self.goal and self.goal.unit == total.unit else math.inf
-        self.goal = Budget(total.unit, max(total.amount, min(reached, self.spent(total.unit))))
-        self.stopped_by = self._reason_to_stop(total, target_return)
-        with contextlib.ExitStack() as sessions:
-            for each in callbacks:
-                if hasattr(each, "session"):
+        with contextlib.ExitStack() as sessions, in_use:
+            take_task()
+            # A total that was passed long ago must not become the base of the next `learn`.
+            reached = self.goal.amount if self.goal and self.goal.unit == total.unit else math.inf
+            self.goal = Budget(total.unit, max(total.amount, min(reached, self.spent(total.unit))))
+            self.stopped_by = self._reason_to_stop(total, target_return)
+            if in_session := [each for each in callbacks if hasattr(each, "session")]:
+                in_use.close()
+                for each in in_session:
                     sessions.enter_context(each.session(self))
+                take_task()
             if self.stopped_by is None:
                 self._train(goes_on)
         return self
@@ -211,8 +299,8 @@ class Learner(ABC):
         self.task.spaces()
 
     @abstractmethod
-    def _prepare(self) -> None:
-        """Get ready to train on the task as it now stands."""
+    def _prepare(self) -> bool:
+        """Get ready to train on the task as it now stands. Returns whether it is another than last time."""
 
     @abstractmethod
     def _train(self, goes_on: Callable[[], bool]) -> None:
@@ -227,17 +315,20 @@ class Learner(ABC):
         saved = Saved(
             agent=self.name,
             seed=self.seed,
-            settings=self.settings,
+            settings=dict(self.settings),
             env=self.recipe(),
             spaces=[describe_space(space) for space in spaces],
             mirror=self.interface.mirror,
+            origin=self.interface.origin,
+            wrapper_statistics=self.wrapper_statistics(),
             goal=self.goal,
             progress=self._progress_to_save(),
         )
         write_saved(path, saved)
+        self._recipes[os.fspath(path)] = saved.env
 
     @classmethod
-    def load(cls, path: FilePath, env: EnvLike | FitnessFunction | None = None, **options: Any) -> Self:
+    def load(cls, path: FilePath, env: EnvLike | Task | None = None, **options: Any) -> Self:
         """Open a file that this class saved. See `neuroevo.load`."""
         saved = read_saved(path)
         if saved.agent != cls.name:
@@ -245,22 +336,22 @@ class Learner(ABC):
         return cls.from_saved(saved, env, **options)
 
     @classmethod
-    def from_saved(cls, saved: Saved, env: EnvLike | Task | None = None, *, threads: int | None = None) -> Self:
+    def from_saved(cls, saved: Saved, env: EnvLike | Task | None = None, **options: Any) -> Self:
         agent = cls.__new__(cls)
-        agent.seed, agent.goal, agent._recipe = saved.seed, saved.goal, saved.env
-        agent.interface = saved.interface()
+        agent._seed, agent.goal, agent._recipes = saved.seed, saved.goal, {None: saved.env}
+        agent.interface, agent._saved_statistics = saved.interface(), saved.wrapper_statistics
+        agent._configure(saved.settings)
+        agent._restore(saved, **options)
         if env is not None:
-            agent._task = EnvSource.named_for(saved.env, env, {}) if isinstance(env, str) else task_from(env)
-            agent.interface.check_fits(*agent._task.spaces())
-            agent._task.survey()
-        agent._restore(saved, threads)
+            agent.set_env(env)
         return agent
 
     @abstractmethod
     def _progress_to_save(self) -> Any: ...
 
     @abstractmethod
-    def _restore(self, saved: Saved, threads: int | None) -> None: ...
+    def _restore(self, saved: Saved, **options: Any) -> None:
+        """`options` are those of the constructor that are no settings, such as `threads`."""
 
 
 def wants_progress_bar(choice: bool | None) -> bool:

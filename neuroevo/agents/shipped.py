@@ -3,10 +3,10 @@
 import importlib.resources
 from typing import Any
 
-from neuroevo.agents.catalogue import agent_class
+from neuroevo.agents.catalogue import AGENTS
 from neuroevo.agents.files import Saved, read_saved
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.envs import EnvSource
+from neuroevo.tasks.task import EnvTask
 
 
 def pretrained(env_id: str, **arguments: Any) -> Any:
@@ -18,10 +18,10 @@ def pretrained(env_id: str, **arguments: Any) -> Any:
     shipped = [read_saved(str(file)) for file in sorted(folder.iterdir(), key=str) if file.name.endswith(".npz")]
     for_id = [saved for saved in shipped if saved.env.names(env_id)]
     if for_id:
-        source = EnvSource(for_id[0].env.id or "", arguments)
+        task = EnvTask(for_id[0].env.id or "", arguments)
         for saved in for_id:
-            if all(source.declared(name, None) == saved.env.arguments[name] for name in _deciding(for_id)):
-                return agent_class(saved.agent).from_saved(saved, source)
+            if all(task.declared(name, None) == saved.env.arguments[name] for name in _deciding(for_id)):
+                return AGENTS[saved.agent].from_saved(saved, task)
     choices = "; ".join(
         " ".join([saved.env.id or "", *(f"{key}={value}" for key, value in saved.env.arguments.items())])
         for saved in shipped

@@ -7,11 +7,12 @@ import numpy as np
 
 from neuroevo.algorithms.search import Champion, Fitness, Search
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.episodes import EVERYONE, FIRST_TRAINING_SEED, MAX_EPISODES, Episodes, Evaluator
+from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Network, Population, alone
 from neuroevo.networks.scaling import Moments, Scaling
 from neuroevo.settings import Count
+from neuroevo.tasks.seeds import MAX_EPISODES, Seeds
 
 NOISY_EPISODES = 5
 
@@ -22,8 +23,7 @@ class Training:
 
     Attributes:
         episodes: Per evaluation. By default 1 if the env declares itself deterministic, else 5.
-        rematch_episodes: The least on which a champion is compared with a challenger, or is
-            confirmed to have reached `target_return`, when scores are noisy.
+        rematch_episodes: The least on which a champion is compared with a challenger, when scores are noisy.
         normalise: Standardise observations by their running mean and deviation.
         bias: Give each neuron a bias weight.
         mirror: Use the env's declared mirror symmetry, so that only one side must be learnt.
@@ -39,31 +39,12 @@ class Training:
     stop_when_solved: bool | None = None
 
 
-@dataclass(frozen=True)
-class Seeds:
-    """A run's training seeds: consecutive ones, from a random point of a range."""
-
-    offset: int
-    span: int
-
-    @classmethod
-    def drawn(cls, entropy: np.random.SeedSequence, wide: bool) -> "Seeds":
-        # The narrow range leaves room below 2³² for the longest run of seeds that one call takes.
-        span = 2**61 if wide else 2**31 - MAX_EPISODES
-        return cls(int(entropy.generate_state(1, np.uint64)[0]) % span, span)
-
-    def __getitem__(self, used: int) -> int:
-        return FIRST_TRAINING_SEED + (self.offset + used) % self.span
-
-
 class TrainingSearch(Search):
     """Its counters and moments are those of the generation in progress.
 
     Attributes:
         exact: Whether a network's fitness cannot change, so that re-scoring is needless.
         moments: Of the observations in this generation's first call, if normalising.
-        lasting_fitness: The lowest fitness with which a network has lasted an episode. One with
-            less has lasted none, and need not take the success tests.
     """
 
     evaluator: Evaluator
@@ -74,10 +55,9 @@ class TrainingSearch(Search):
         self._each = training.episodes or 1
         self.exact = self.deterministic = False
         self.generation = self.evaluations = self.timesteps = self.seeds_used = 0
-        self.lasting_fitness = math.inf
         self.scaling: Scaling | None = None
         self.moments: Moments | None = None
-        self._last = Episodes(seeds[0], self._each)
+        self._last = self._latest = Episodes(seeds[0], self._each)
 
     def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
         count = sum(map(len, populations))
@@ -99,12 +79,12 @@ class TrainingSearch(Search):
         contestants = [challenger] if math.isnan(champion.fitness) else [champion, challenger]
         if not self.exact:
             networks = [each.network for each in contestants]
-            contestants = list(map(Champion, networks, self.rematch(networks)))
+            contestants = list(map(Champion, networks, self._rematch(networks)))
         elif math.isnan(challenger.fitness):
             contestants[-1] = Champion(challenger.network, self.fitness(challenger.network))
         return max(contestants, key=lambda each: each.fitness)
 
-    def rematch(self, networks: list[Network]) -> list[float]:
+    def _rematch(self, networks: list[Network]) -> list[float]:
         episodes = self._fresh(self._each if self.deterministic else max(self._each, self._training.rematch_episodes))
         if len({network.layout for network in networks}) > 1:
             return [float(self._play(alone(network), episodes)[0]) for network in networks]
@@ -114,19 +94,31 @@ class TrainingSearch(Search):
     def _fresh(self, each: int, groups: int = 1) -> Episodes:
         first_seed = self._seeds[self.seeds_used]
         self.seeds_used += each * groups
-        return Episodes(first_seed, each, EVERYONE)
+        self._latest = Episodes(first_seed, each)
+        return self._latest
+
+    def replay(self, network: Network, scaling: Scaling | None) -> float:
+        """The fitness of a policy that has a scaling of its own, on the generation's latest episodes."""
+        return float(self._counted(alone(network), scaling, self._latest).returns.mean())
+
+    def sample(self, network: Network, scaling: Scaling | None, episodes: int) -> Results:
+        """A policy's results on so many fresh episodes."""
+        return self._counted(alone(network), scaling, self._fresh(episodes))
+
+    def _counted(
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
+    ) -> Results:
+        results = self.evaluator.play(population, scaling, episodes, tallied)
+        self.timesteps += results.steps
+        return results
 
     def _play(self, population: Population, episodes: Episodes) -> Fitness:
         if len(population.weights) * episodes.each > MAX_EPISODES:
             raise UsageError(f"population × episodes may be at most {MAX_EPISODES:,}")
         tallied = self.scaling is not None and self.moments is None
-        results = self.evaluator.play(population, self.scaling, episodes, tallied)
-        self.timesteps += results.steps
+        results = self._counted(population, self.scaling, episodes, tallied)
         if tallied:
             self.moments = results.moments
         returns = results.returns
         fitness: Fitness = returns[:, 0].copy() if episodes.each == 1 else np.add.reduce(returns, 1) / episodes.each
-        if self._training.stop_when_solved:
-            lasting = fitness[~np.logical_and.reduce(results.terminated, 1)]
-            self.lasting_fitness = float(np.minimum.reduce(lasting, initial=self.lasting_fitness))
         return fitness

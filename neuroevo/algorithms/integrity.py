@@ -17,13 +17,13 @@ MAX_COUNT = 2**40
 _LARGEST = {np.dtype(np.float32): 1e18, np.dtype(np.float64): 1e100}  # Their squares are still finite.
 
 
-def check_state(algorithm: Algorithm, state: Any, search: Search) -> None:
-    """Raise a UsageError unless `algorithm` could have made `state`. This evaluates and compiles nothing.
+def check_state(algorithm: Algorithm, state: Any, search: Search, *others: Champion | None) -> None:
+    """Raise a UsageError unless `algorithm` could have made `state`, and any other champions.
 
-    Of any algorithm it asks only what the agent relies on: networks that match their layouts, and a
-    champion that fits the env. The algorithm's own `check` knows the rest.
+    This evaluates and compiles nothing. Of any algorithm it asks only what the agent relies on: networks
+    that match their layouts, and a champion that fits the env. The algorithm's own `check` knows the rest.
     """
-    parts = dict(parts_of(state))
+    parts = dict(parts_of(state)) | dict(parts_of(others, "champions"))
     for name, part in parts.items():
         if isinstance(part, Layout):
             require(_is_possible(part), f"{name} is impossible, or too large")
@@ -40,9 +40,10 @@ def check_state(algorithm: Algorithm, state: Any, search: Search) -> None:
         network = state.champion.network
     except (ValueError, LookupError, TypeError) as error:  # A champion may be worked out from the rest.
         raise _damaged(f"state has no champion ({error})") from None
-    has, needs = (network.layout.inputs, network.layout.outputs), (search.inputs, search.outputs)
-    require(has == needs, f"state.champion has {has} inputs and outputs, and its spaces need {needs}")
-    require(np.isfinite(network.weights).all(), "state.champion has weights that are not finite")
+    for each in (network, *(other.network for other in others if other)):
+        has, needs = (each.layout.inputs, each.layout.outputs), (search.inputs, search.outputs)
+        require(has == needs, f"state.champion has {has} inputs and outputs, and its spaces need {needs}")
+        require(np.isfinite(each.weights).all(), "state.champion has weights that are not finite")
 
 
 def require(holds: object, problem: str) -> None:

@@ -1,49 +1,50 @@
 """A Stable-Baselines3 model as a `Learner`."""
 
 import contextlib
-import itertools
+import dataclasses
 import math
-import random
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecNormalize
 
 from gym_compiled.jit import working_time
-from neuroevo import settings as settings_module
 from neuroevo.agents.budget import Budget
-from neuroevo.agents.files import Saved, restored
+from neuroevo.agents.files import Counter, Saved, Seconds, restored
 from neuroevo.agents.learner import FilePath, Learner, Status
-from neuroevo.agents.training import Seeds
+from neuroevo.agents.target import Evidence
 from neuroevo.baselines.policy import VARIANCE_FLOOR, BaselinePolicy, Parameters, torch_threads
 from neuroevo.baselines.settings import Common
-from neuroevo.baselines.vec_env import FlatSpaces, TrainingVecEnv, can_copy, make_lanes
+from neuroevo.baselines.vec_env import FlatSpaces, TrainingVecEnv, lanes_for, python_envs
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.choice import Task
-from neuroevo.evaluation.envs import EnvLike, EnvSource, takes_wide_seeds
-from neuroevo.networks.interface import Interface
+from neuroevo.evaluation.episodes import Episodes, Results
+from neuroevo.evaluation.predictors import play_predictor
 from neuroevo.networks.scaling import CLIP
+from neuroevo.tasks.generators import States, turns
+from neuroevo.tasks.making import EnvLike
+from neuroevo.tasks.seeds import Seeds, episode_entropy
+from neuroevo.tasks.task import EnvTask, Task
 
 MIN_GENERATION_STEPS = 256
 """A baseline's generation is the fewest whole rollouts, with their updates, that take this many."""
 
-_EPISODES_TO_TRUST = 20
+_TINY_INPUT = 1e-3  # `VecNormalize` takes a variance near 1e-8 for none.
 _MOST_ANNEALED_BY_OWN_ROLLOUT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     parameters: Parameters
-    generation: int = 0
-    timesteps: int = 0
-    seconds: float = 0.0
+    generation: Counter = 0
+    timesteps: Counter = 0
+    seconds: Seconds = 0.0
     fitness: float = math.nan
+    evidence: Evidence = Evidence()
 
 
 @dataclass
@@ -87,85 +88,99 @@ class Baseline(Learner):
         max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
-        source = self._begin(env, seed, env_args, max_episode_steps)
-        if not isinstance(source, EnvSource):
-            raise UsageError(f"{self.name} needs an env, not a fitness function")
-        self.interface = Interface(*source.spaces())
-        self._configure(settings_module.preset(self.name, source.id) | settings, threads)
+        self._equip(threads)
+        task = self._an_env(self._begin(env, seed, env_args, max_episode_steps, settings))
+        self.interface = self._interface_for(task, None, self._common.normalise)
         kind = type(FlatSpaces(self.interface).action_space).__name__
         if kind not in self.action_spaces:
             raise UsageError(
                 f"{self.name} needs a {' or '.join(self.action_spaces)} action space, "
-                f"and {source.name} has {self.interface.action_space}"
+                f"and {task.name} has {self.interface.action_space}"
             )
-        self._source = source
-        self._idle_generators: Any = None
-        self._annealing, self._episodes_are_stale = _Annealing(None, 0.0), False
-        with self._generators_swapped(), torch_threads(self.threads):
-            self.model = self._make_model()
+        self._annealing, self._generators = _Annealing(None, 0.0), States.now()
+        self._seeds, self._seeds_used = Seeds.drawn(episode_entropy(self.seed, self.name), task.seed_range()), 0
+        self._envs = python_envs(task, self._common.n_envs)
+        self._known_task: tuple[int, int] | None = (task.revision, task.reconfigurations)
+        self._episodes_began: object = None  # What `_disturbances` was when they did.
+        with self._own_turn():
+            self.model = self._make_model(task)
         self._snapshot = Snapshot(self._parameters())
 
     @classmethod
     def settings_classes(cls) -> tuple[type[Any], ...]:
         return (cls.settings_class,)
 
-    def _configure(self, settings: Mapping[str, Any], threads: int | None) -> None:
+    def _equip(self, threads: int | None) -> None:
         self.threads = whole_number("threads", 1 if threads is None else threads, most=1024)
-        [self._settings] = settings_module.build(self.settings_classes(), settings, self.name)
-        self.settings = settings_module.as_dict(self._settings)
         self._policy: BaselinePolicy | None = None
 
-    def _make_model(self) -> Any:
-        settings, source, keywords = self._settings, self._source, self._settings.model_keywords()
-        count = settings.n_envs if can_copy(source) else 1
+    @property
+    def _common(self) -> Common:
+        return self._settings[0]
+
+    def _an_env(self, task: Task) -> EnvTask:
+        if not isinstance(task, EnvTask):
+            raise UsageError(f"{self.name} needs an env, not a fitness function")
+        return task
+
+    def _fresh_seeds(self, count: int = 1) -> int:
+        """The first of so many."""
+        self._seeds_used += count
+        return self._seeds[self._seeds_used - count]
+
+    def _make_model(self, task: EnvTask) -> Any:
+        settings, keywords = self._common, self._common.model_keywords()
+        count = len(self._envs) or settings.n_envs
         if "n_steps" in keywords:
             keywords["n_steps"] *= settings.n_envs // count
         if settings.anneal:
             keywords["learning_rate"] = lambda _: settings.learning_rate * (1 - self._annealing.done)
-        entropy = self._episode_entropy()
-        seeds, used = Seeds.drawn(entropy, takes_wide_seeds(source.env)), itertools.count()
-        self._lanes = TrainingVecEnv(make_lanes(source, count), source.name, self.interface, lambda: seeds[next(used)])
+        normalise = settings.normalise and bool(self.interface.continuous().any())
+        lanes, gain = lanes_for(task, self._envs, count, self.interface), self._gain(task) if normalise else None
+        self._vec_env = TrainingVecEnv(lanes, task.name, self.interface, self._fresh_seeds, gain)
         env = VecNormalize(
-            self._lanes,
-            norm_obs=settings.normalise and bool(self.interface.continuous().any()),
+            self._vec_env,
+            norm_obs=normalise,
             norm_reward=settings.normalise_reward,
             gamma=settings.gamma,
             clip_obs=CLIP,
             epsilon=VARIANCE_FLOOR,
         )
-        seed = int(entropy.generate_state(3)[-1])
+        seed = int(episode_entropy(self.seed, self.name).generate_state(3)[-1])
         model = self.model_class(
             self.policy_name, env, seed=seed, device="cpu", policy_kwargs=settings.policy_keywords(), **keywords
         )
         model.set_logger(Logger(None, []))  # SB3's own makes a temporary folder for each run.
         return model
 
+    def _gain(self, task: EnvTask) -> Any:
+        """Evolved agents normalise inputs however small they are, and so must baselines."""
+        sizes = np.abs(list(map(self.interface.exactly, task.first_observations(task.seed_range()[:2])))).max(axis=0)
+        is_tiny = (sizes > np.finfo(np.float32).eps ** 2) & (sizes < _TINY_INPUT)
+        return (1 / np.where(is_tiny, sizes, 1)).astype(np.float32) if is_tiny.any() else None
+
     @contextlib.contextmanager
-    def _generators_swapped(self) -> Iterator[None]:
-        """SB3 draws from, and reseeds, the global generators. It and the caller each keep a set."""
-
-        def swap() -> None:
-            waiting, self._idle_generators = self._idle_generators, _random_states()
-            _set_random_states(waiting or self._idle_generators)
-
-        swap()
-        try:
-            yield
-        finally:
-            swap()
+    def _own_turn(self) -> Iterator[None]:
+        """SB3 draws from, and reseeds, the global generators. Each baseline keeps a set of its own."""
+        with self._an_env(self.task).lock, turns.take(), torch_threads(self.threads):
+            self._generators.restore()
+            try:
+                yield
+            finally:
+                self._generators = States.now()
 
     def _parameters(self) -> Parameters:
         weights = {name: tensor.numpy().copy() for name, tensor in self.model.policy.state_dict().items()}
         env = self.model.get_vec_normalize_env()
-        statistics = (env.obs_rms.mean.copy(), env.obs_rms.var.copy()) if env.norm_obs else (None, None)
-        return Parameters(weights, *statistics)
+        mean, variance = (env.obs_rms.mean.copy(), env.obs_rms.var.copy()) if env.norm_obs else (None, None)
+        return Parameters(weights, mean, variance, self._vec_env.gain)
 
     @property
     def policy(self) -> BaselinePolicy:
         parameters = self._snapshot.parameters
         if self._policy is None or self._policy.parameters is not parameters:
             policy_class = self.model_class.policy_aliases[self.policy_name]
-            self._policy = BaselinePolicy(policy_class, self._settings.policy_keywords(), self.interface, parameters)
+            self._policy = BaselinePolicy(policy_class, self._common.policy_keywords(), self.interface, parameters)
         return self._policy
 
     @property
@@ -182,24 +197,49 @@ class Baseline(Learner):
         if total.unit == "evaluations":
             raise UsageError(f"{self.name} makes no evaluations: give its budget in timesteps or seconds")
 
-    def _prepare(self) -> None:
-        # The survey itself resets an env that is the one and only lane.
-        self._episodes_are_stale |= self._source.survey() or not can_copy(self._source)
+    def _meet_task(self, task: Task, is_new: bool) -> None:
+        task = self._an_env(task)
+        if self.model is not None:
+            self._envs, self._known_task = self._envs_of(task), None
+            self._seeds = self._seeds.within(task.seed_range())
 
-    def _restart_episodes(self) -> None:
+    def _envs_of(self, task: EnvTask) -> list[Any]:
+        envs, count = python_envs(task, self.model.n_envs), self.model.n_envs
+        if len(envs) not in (0, count):
+            raise UsageError(f"{self.name} steps {count} envs at a time: give an id, or a function that makes one")
+        return envs
+
+    def _prepare(self) -> bool:
+        task, known = self._an_env(self.task), self._known_task
+        self._known_task = (task.revision, task.reconfigurations)
+        is_another = known is None or known[1] != task.reconfigurations
+        if not all(map(task.is_open, self._envs)) or (is_another and not self._envs):
+            self._envs = self._envs_of(task)
+        elif not is_another:
+            return False
+        self._vec_env.lanes, self._vec_env.name = (
+            lanes_for(task, self._envs, self.model.n_envs, self.interface),
+            task.name,
+        )
+        self._episodes_began = None
+        if is_another:
+            self._vec_env.recent_returns.clear()
+            self._snapshot = dataclasses.replace(self._snapshot, evidence=self._snapshot.evidence.outdated())
+        return is_another
+
+    def _disturbances(self) -> object:
+        """This changes when someone else plays the task's own env, if that is the one that is being trained on."""
+        task = self._an_env(self.task)
+        if not any(env is task.env for env in self._envs):
+            return ()
+        return task.interruptions, task.env.unwrapped.np_random  # A seeded reset replaces it.
+
+    def _restart_episodes_if_disturbed(self) -> None:
         """As SB3's `_setup_learn` does."""
-        model, self._episodes_are_stale = self.model, False
-        model._last_obs, model._last_episode_starts = model.env.reset(), np.ones(model.n_envs, np.bool_)
-        model._last_original_obs = model.env.get_original_obs()
-
-    def _ask(self, goes_on: Callable[[], bool]) -> bool:
-        """Callbacks may draw random numbers, and play the very env that is being trained on."""
-        env = self._source.env.unwrapped
-        generator = env.np_random  # A seeded reset replaces it.
-        with self._generators_swapped():
-            answer = goes_on()
-        self._episodes_are_stale |= env.np_random is not generator and not can_copy(self._source)
-        return answer
+        model = self.model
+        if self._episodes_began != self._disturbances():
+            model._last_obs, model._last_episode_starts = model.env.reset(), np.ones(model.n_envs, np.bool_)
+            model._last_original_obs = model.env.get_original_obs()
 
     def _train(self, goes_on: Callable[[], bool]) -> None:
         model, goal, started = self.model, self.goal, working_time()
@@ -211,40 +251,59 @@ class Baseline(Learner):
             return self._snapshot.seconds + working_time() - started
 
         def update_schedules(timesteps: int, _: int) -> None:
-            spent = seconds() if goal.unit == "seconds" else timesteps
+            spent = seconds() if goal.unit == "seconds" else timesteps + self._snapshot.evidence.timesteps
             model._current_progress_remaining = max(0.0, 1 - spent / goal.amount)
             self._annealing.advance(spent)
 
         def between_rollouts() -> None:
             nonlocal started
-            if model.num_timesteps - self._snapshot.timesteps >= MIN_GENERATION_STEPS:
-                returns, spent = self._lanes.recent_returns, seconds()
+            before = self._snapshot
+            timesteps = model.num_timesteps + before.evidence.timesteps
+            if timesteps - before.timesteps >= MIN_GENERATION_STEPS:
+                returns = self._vec_env.recent_returns
                 fitness = statistics.fmean(returns) if returns else math.nan
                 self._snapshot = Snapshot(
-                    self._parameters(), self._snapshot.generation + 1, model.num_timesteps, spent, fitness
+                    self._parameters(), before.generation + 1, timesteps, seconds(), fitness, before.evidence.outdated()
                 )
-                if not self._ask(goes_on):
+                self._episodes_began = self._disturbances()
+                turn.close()  # Callbacks may draw random numbers, and other threads may be waiting.
+                if not goes_on():
                     raise _Finished
+                turn.enter_context(self._own_turn())
                 started = working_time()
-                if self._episodes_are_stale:
-                    self._restart_episodes()
+                self._restart_episodes_if_disturbed()
 
         # SB3 reckons progress in steps only, and the budget may be in seconds.
         model._update_current_progress_remaining = update_schedules
-        with self._generators_swapped(), torch_threads(self.threads), contextlib.suppress(_Finished):
-            if self._episodes_are_stale or model._last_obs is None:
-                self._restart_episodes()
+        with contextlib.ExitStack() as turn, contextlib.suppress(_Finished):
+            turn.enter_context(self._own_turn())
+            started = working_time()
+            self._restart_episodes_if_disturbed()
+            self._episodes_began = None  # Until a generation is whole.
             model.learn(2**60, _BetweenRollouts(between_rollouts), log_interval=None, reset_num_timesteps=False)
 
     def _has_reached(self, target_return: float) -> bool:
-        return len(self._lanes.recent_returns) >= _EPISODES_TO_TRUST and self._snapshot.fitness >= target_return
+        """Training episodes, with their exploration, only say when to look. What is looked at is `predict`."""
+        now = self._snapshot
+        if now.fitness >= target_return and now.evidence.may_look(now.timesteps):
+            started = working_time()
+            evidence = now.evidence.after_look(target_return, self._sample, now.timesteps)
+            timesteps, seconds = evidence.timesteps - now.evidence.timesteps, working_time() - started
+            self._snapshot = dataclasses.replace(
+                now, evidence=evidence, timesteps=now.timesteps + timesteps, seconds=now.seconds + seconds
+            )
+        return self._snapshot.evidence.shows(target_return)
+
+    def _sample(self, episodes: int) -> Results:
+        return play_predictor(self.policy, self._an_env(self.task), Episodes(self._fresh_seeds(episodes), episodes))
 
     def _progress_to_save(self) -> Snapshot:
         return self._snapshot
 
-    def _restore(self, saved: Saved, threads: int | None) -> None:
-        self._configure(saved.settings, threads)
+    def _restore(self, saved: Saved, threads: int | None = None) -> None:  # type: ignore[override]
+        self._equip(threads)
         self._snapshot = restored(saved.progress, Snapshot)
+        self._snapshot.parameters.check(self.interface.inputs)
 
 
 class _Finished(Exception):
@@ -261,13 +320,3 @@ class _BetweenRollouts(BaseCallback):
 
     def _on_step(self) -> bool:
         return True
-
-
-def _random_states() -> tuple[Any, Any, Any]:
-    return random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
-
-
-def _set_random_states(states: tuple[Any, Any, Any]) -> None:
-    random.setstate(states[0])
-    np.random.set_state(states[1])  # noqa: NPY002
-    torch.set_rng_state(states[2])

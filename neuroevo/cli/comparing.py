@@ -54,11 +54,11 @@ def compare(
 
 def run_experiment(env: str | Path, out: Path, quietly: bool = False, **options: Any) -> Any:
     """Exits if a run fails. `quietly` leaves the tables out unless one does."""
-    from neuroevo.experiments import compare as experiments
+    from neuroevo.comparison import compare
 
     try:
         command = shlex.join(["neuroevo", *sys.argv[1:]])
-        comparison = experiments.compare(env, out=out, progress_bar=True, command=command, **options)
+        comparison = compare(env, out=out, progress_bar=True, command=command, **options)
     except KeyboardInterrupt:
         print(f"Interrupted. Finished runs are kept in {out}: the same command goes on from there.", file=sys.stderr)
         raise Exit(INTERRUPTED) from None

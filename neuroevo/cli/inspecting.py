@@ -23,12 +23,12 @@ def evaluate(
 
     arguments = key_values(env_arg)
     agent = agent_from(file, arguments)
-    source = env_for(agent, env, arguments)
-    returns = scoring.evaluate(agent, source, episodes, seed)
-    verdicts = scoring.run_success_tests(agent, source)
+    task = env_for(agent, env, arguments)
+    returns = scoring.evaluate(agent, task, episodes, seed)
+    verdicts = scoring.run_success_tests(agent, task)
     deviation = float(returns.std(ddof=1)) if returns.max() > returns.min() else 0.0
     if as_json:
-        result = {"agent": agent.name, "env": source.name, "episodes": episodes, "seed": seed}
+        result = {"agent": agent.name, "env": task.name, "episodes": episodes, "seed": seed}
         result |= {"mean": returns.mean(), "std": deviation, "returns": returns.tolist()}
         if verdicts:
             result["solved"] = all(verdict.passed for verdict in verdicts)
@@ -36,10 +36,10 @@ def evaluate(
         print(json.dumps(result))
         return
     print(
-        f"{agent.name} on {source.name}: mean return {returns.mean():.4g} over {episodes:,} episodes "
+        f"{agent.name} on {task.name}: mean return {returns.mean():.4g} over {episodes:,} episodes "
         f"(standard error {deviation / episodes**0.5:.2g}, from {returns.min():.4g} to {returns.max():.4g})"
     )
-    for verdict, test in zip(verdicts, source.declared("success_tests", ()), strict=True):
+    for verdict, test in zip(verdicts, task.declared("success_tests", ()), strict=True):
         print(
             f"{verdict.name}: {'passed' if verdict.passed else 'failed'}, lasting {test.steps:,} steps "
             f"from {verdict.passes} of {verdict.starts} starts ({verdict.passes_needed} needed)"
@@ -57,8 +57,9 @@ def list_choices(
     name: Annotated[str | None, Argument(metavar="[AGENT]", help="Show this agent's settings.")] = None,
 ) -> None:
     """List the envs and agents, or one agent's settings."""
-    from neuroevo.agents.catalogue import AGENTS, BASELINES, agent_class
-    from neuroevo.evaluation.envs import announced_ids
+    from neuroevo.agents.catalogue import AGENTS
+    from neuroevo.catalogue import BASELINES, agent_class
+    from neuroevo.tasks.making import announced_ids
 
     if name is not None:
         _list_settings(agent_class(name))
@@ -71,15 +72,13 @@ def list_choices(
 
 
 def _list_settings(agent: Any) -> None:
-    import dataclasses
-
     from neuroevo import settings
+    from neuroevo.agents.presets import presets_of
 
-    defaults = {field.name: field.default for each in agent.settings_classes() for field in dataclasses.fields(each)}
-    defaults |= getattr(getattr(agent, "algorithm_class", None), "training_defaults", {})
+    defaults = agent.default_settings()
     print(f"Defaults of {agent.name}:", *(f"{key}={value}" for key, value in defaults.items()), sep="\n  ")
-    for entry in settings.presets_of(agent.name):
-        print(f"\nPreset for {entry['env']}:\n ", *(f"{key}={value}" for key, value in entry["settings"].items()))
+    for entry in presets_of(agent):
+        print(f"\nPreset for {entry.env}:\n ", *(f"{key}={value}" for key, value in entry.settings.items()))
     for each in agent.settings_classes():
         for base in each.__mro__:
             _, found, attributes = inspect.cleandoc(base.__doc__ or "").partition("Attributes:\n")

@@ -49,9 +49,9 @@ def check_new(path: Path) -> None:
 
 
 def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
-    from neuroevo.agents.catalogue import load
     from neuroevo.agents.shipped import pretrained
-    from neuroevo.evaluation.envs import announced_ids
+    from neuroevo.catalogue import load
+    from neuroevo.tasks.making import announced_ids
 
     if not Path(file).exists() and file in announced_ids():
         return pretrained(file, **(arguments or {}))
@@ -60,9 +60,9 @@ def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
 
 def env_for(agent: Any, env: str | None, arguments: dict[str, Any]) -> Any:
     """The env to run a saved agent on: the one given, or else its own with any new arguments."""
-    from neuroevo.evaluation.envs import EnvSource
+    from neuroevo.tasks.task import EnvTask
 
     recipe = agent.recipe()
     if env is None:
-        return EnvSource.from_recipe(recipe, **arguments)
-    return EnvSource.named_for(recipe, env, arguments)
+        return EnvTask.from_recipe(recipe, **arguments)
+    return EnvTask.named_for(recipe, env, arguments)

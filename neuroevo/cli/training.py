@@ -18,6 +18,7 @@ from neuroevo.cli.options import (
 from neuroevo.errors import UsageError
 
 _NOT_SETTINGS = {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV"}
+_LEFT_TO_THE_TASK = ("episodes", "stop_when_solved")
 _ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
 
 
@@ -40,8 +41,8 @@ def train(
     """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits."""
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
-    from neuroevo.agents.catalogue import agent_class
     from neuroevo.agents.files import read_saved
+    from neuroevo.catalogue import agent_class
     from neuroevo.disk import exclusive
 
     budget = budget_from(timesteps, evaluations, seconds)
@@ -53,8 +54,7 @@ def train(
     make: Any = agent_class(agent)
     out = out or default_folder(env, agent, seed or 0)
     file = out / "agent.npz"
-    read_at = _last_written(file)
-    saved = None if read_at is None else read_saved(file)
+    saved = read_saved(file) if file.exists() else None
     if resume and saved is not None and saved.generation:
         learner = _resumed(saved, file, env, agent, seed, settings, env_args, threads)
     else:
@@ -63,13 +63,14 @@ def train(
         if resume:
             print(f"There is no run in {out} to resume: starting a new one.", file=sys.stderr)
 
-    log = ProgressLog(out / "progress.csv", overwrite=True)
-    callbacks: list[Any] = [log, Checkpoint(file, checkpoint_seconds, overwrite=True)]
+    # The log may be ahead of the checkpoint, or behind it. It is the checkpoint that says whose the folder is.
+    checkpoint = Checkpoint(file, checkpoint_seconds)
+    callbacks: list[Any] = [ProgressLog(out / "progress.csv", overwrite=True), checkpoint]
     if tensorboard:
         callbacks.append(TensorBoard(out / "tensorboard"))
     learner.check_can_learn(budget)
-    with exclusive(out):
-        if _last_written(file) != read_at:
+    with exclusive(out), learner:
+        if checkpoint.obstacle(learner):
             raise UsageError(f"another process has just written to {out}. Run this again")
         try:
             learner.learn_until(budget, callbacks, target_return=target_return, progress_bar=True)
@@ -83,13 +84,9 @@ def train(
         raise Exit(INTERRUPTED)
 
 
-def _last_written(file: Path) -> int | None:
-    return file.stat().st_mtime_ns if file.exists() else None
-
-
 def _check_free(out: Path, saved: Any, resume: bool) -> None:
     """A run that failed in its first generation, or was killed before it saved one, is no loss."""
-    from neuroevo.agents.catalogue import BASELINES
+    from neuroevo.catalogue import BASELINES
 
     taken = ["results.csv", "runs/.experiment"]
     if saved is not None and saved.generation:
@@ -114,32 +111,24 @@ def _resumed(
     threads: int | None,
 ) -> Any:
     """The saved agent, unless the command asks for something else than it is."""
-    from neuroevo.agents.catalogue import agent_class
-    from neuroevo.evaluation.envs import EnvSource
+    from dataclasses import replace
 
-    def check(what: str, held: Any, asked: Any) -> None:
-        if held != asked:
-            raise UsageError(
-                f"{file} holds another run, with {what} {held!r} and not {asked!r}. "
-                "Resume it as it was started, or choose another --out"
-            )
-
-    check("agent", saved.agent, name)
-    check("seed", saved.seed, saved.seed if seed is None else seed)
-    if saved.env.was_altered:
-        raise UsageError(f"{file} was trained on an env that an id does not rebuild. Resume it in Python, with env=")
-    check("env", saved.env.id, saved.env.id if saved.env.names(env) else env)
-    for key, value in env_args.items():
-        if key not in ("render_mode", *saved.env.unsaved):
-            check(key, saved.env.arguments.get(key), value)
+    from neuroevo.agents.identity import Identity
+    from neuroevo.catalogue import agent_class
+    from neuroevo.tasks.task import EnvTask
 
     make: Any = agent_class(name)
-    source = EnvSource.named_for(saved.env, env, env_args)
-    learner = make.from_saved(saved, None if saved.env.complete else source, threads=threads)
-    asked = make(source, seed=0, **learner.settings | settings).settings if settings else {}
-    for key in settings:
-        check(key, learner.settings[key], asked[key])
-    return learner
+    values = make.checked_settings(saved.settings | settings) if name == saved.agent else {}
+    values |= {key: saved.settings.get(key) for key in _LEFT_TO_THE_TASK if values.get(key, 0) is None}
+    arguments = {key: value for key, value in env_args.items() if key not in ("render_mode", *saved.env.unsaved)}
+    recipe = replace(saved.env, id=env, arguments=saved.env.arguments | arguments, alteration="")
+    asked = Identity(name, saved.seed if seed is None else seed, values, recipe)
+    if difference := saved.identity.difference(asked, make.default_settings()):
+        advice = "Resume it in Python, with env=" if saved.env.alteration else "Resume it as it was started"
+        raise UsageError(f"{file} holds another run, with {difference}. {advice}, or choose another --out")
+    return make.from_saved(
+        saved, None if saved.env.complete else EnvTask.named_for(saved.env, env, env_args), threads=threads
+    )
 
 
 def _summarise(learner: Any, file: Path) -> None:

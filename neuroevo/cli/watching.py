@@ -28,11 +28,11 @@ def watch(
         check_new(video)
     arguments = key_values(env_arg)
     agent = agent_from(file, arguments)
-    source = env_for(agent, env, arguments | {"render_mode": "rgb_array"})
-    agent.interface.check_fits(*source.spaces())
-    episode = Episode(source.env, agent, seed, steps)
+    task = env_for(agent, env, arguments | {"render_mode": "rgb_array"})
+    agent.interface.check_fits(*task.spaces())
+    episode = Episode(task.env, agent, seed, steps)
     if video is None:
-        show(episode, f"{agent.name} on {source.name}")
+        show(episode, f"{agent.name} on {task.name}")
     else:
         write_video(episode, video)
         print(f"Wrote {video}")
@@ -48,26 +48,26 @@ def play(
     seed: Seed = 1,
 ) -> None:
     """Play an env yourself, with the arrow keys. Any key starts, and Escape ends."""
-    from neuroevo.evaluation.envs import EnvSource
-    from neuroevo.evaluation.wrappers import time_limit
     from neuroevo.reports.episodes import Episode, Person, show
+    from neuroevo.tasks.task import EnvTask
+    from neuroevo.tasks.wrappers import time_limit
 
     is_controller = against is not None and (
         against == "champion" or against.endswith(".npz") or Path(against).is_dir()
     )
     opponent = {} if against is None or is_controller else {"opponent": against}
-    source = EnvSource(env, key_values(env_arg) | opponent | {"render_mode": "rgb_array"})
-    action_for_keys, played = source.declared("action_for_keys", None), source.env
+    task = EnvTask(env, key_values(env_arg) | opponent | {"render_mode": "rgb_array"})
+    action_for_keys, played = task.declared("action_for_keys", None), task.env
     if action_for_keys is None:
-        raise UsageError(f"{source.name} has no action_for_keys(right, up) method, so it cannot be played")
+        raise UsageError(f"{task.name} has no action_for_keys(right, up) method, so it cannot be played")
     if against is not None and is_controller:
-        if source.declared("against", None) is None:
-            raise UsageError(f"{source.name} has no place for a rival")
-        rival = agent_from(source.name if against == "champion" else against)
-        rival.interface.check_fits(*source.spaces())
-        played = source.declared("against", None)(rival)
-    episode = Episode(played, Person(action_for_keys), seed, time_limit(source.env))
-    show(episode, f"{source.name}: you are blue. Arrow keys start and steer", wait_for_key=True)
+        if task.declared("against", None) is None:
+            raise UsageError(f"{task.name} has no place for a rival")
+        rival = agent_from(task.name if against == "champion" else against)
+        rival.interface.check_fits(*task.spaces())
+        played = task.declared("against", None)(rival)
+    episode = Episode(played, Person(action_for_keys), seed, time_limit(task.env))
+    show(episode, f"{task.name}: you are blue. Arrow keys start and steer", wait_for_key=True)
     print(f"Your return: {episode.total:.4g}")
 
 
@@ -89,8 +89,8 @@ def draw(
     if not hasattr(agent, "champion"):
         raise UsageError(f"only evolved networks can be drawn, and this is {agent.name}")
     whole_number("the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES)
-    source = env_for(agent, env, arguments) if env or agent.recipe().complete else None
-    inputs, outputs = (source.declared(f"{kind}_names", ()) if source else () for kind in ("observation", "action"))
+    task = env_for(agent, env, arguments) if env or agent.recipe().complete else None
+    inputs, outputs = (task.declared(f"{kind}_names", ()) if task else () for kind in ("observation", "action"))
     with style():
         figure = draw_network(
             agent.champion.network, inputs, outputs, f"{agent.name} on {agent.recipe().id or 'its task'}"

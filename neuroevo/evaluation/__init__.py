@@ -1,1 +1,1 @@
-"""Playing episodes: the envs, the evaluators that play them, and scoring a finished policy."""
+"""Playing episodes: the evaluators, and scoring a finished policy."""

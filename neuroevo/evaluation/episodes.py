@@ -1,28 +1,24 @@
 """What an evaluator is asked to play, and what it answers."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo.errors import UsageError
+from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Population
 from neuroevo.networks.scaling import Moments, Scaling
-
-FIRST_TRAINING_SEED = 2**31
-"""Training episodes take seeds from here up, and evaluation episodes the ones below."""
-
-MAX_EPISODES = 10**7
-"""The most episodes that one call plays."""
-
-ENDLESS = 100_000
-"""Without a time limit, an episode that lasts this many steps is taken never to end."""
+from neuroevo.tasks.task import Task
 
 TALLIED = 32
 """The observations of a call's first so many episodes go into the normalisation statistics."""
 
 EVERYONE = 2**62
+
+RESULT = np.dtype([("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True)
+"""A job's result. A job is one network's play of one episode."""
 
 
 class Episodes(NamedTuple):
@@ -69,24 +65,40 @@ class Results(NamedTuple):
         return cls(returns, lengths, jobs["terminated"].reshape(-1, each), steps, moments)
 
 
-class Evaluator(Protocol):
+class Evaluator(ABC):
+    """Plays networks on a task, as that stood when this was made. Use it inside `task.in_use()`.
+
+    Attributes:
+        compiled: Whether whole episodes run in compiled code.
+        description: How the task is stepped, in a few words for the user.
+    """
+
+    compiled = False
+    description: str
+
+    def __init__(self, task: Task, interface: Interface) -> None:
+        self.task, self.interface, self._revision = task, interface, task.revision
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether it promises a network the same return whatever the seed, so that one episode is enough."""
+        return self.task.deterministic
+
+    def is_current(self) -> bool:
+        """False once the task has changed, and a new evaluator is needed."""
+        return self._revision == self.task.revision
+
+    @abstractmethod
     def play(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results: ...
+
+
+Player: TypeAlias = Callable[[Episodes], Results]
+"""Plays episodes with one policy."""
 
 
 def _total_moments(each: NDArray[np.float64], lengths: NDArray[np.int64]) -> Moments:
     """Moments from episodes' own sums, shape (episodes, 2, inputs), always added in one order."""
     count = np.full((1, each.shape[2]), lengths[: len(each)].sum(), np.float64)
     return np.concatenate([count, each.sum(axis=0)])
-
-
-def not_finite(env: str, what: str, step: int, seed: int) -> UsageError:
-    return UsageError(f"{env} gave a NaN or infinite {what} at step {step} of the episode with seed {seed}")
-
-
-def endless(env: str, seed: int) -> UsageError:
-    return UsageError(
-        f"{env} has no time limit, and its episode with seed {seed} is still going after {ENDLESS:,} "
-        "steps. Give it a limit: max_episode_steps=N, or --env-arg max_episode_steps=N"
-    )

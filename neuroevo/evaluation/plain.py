@@ -1,132 +1,131 @@
-"""The evaluator for any Gymnasium env: a Python loop around `step`, with the network compiled."""
+"""The evaluator for any Gymnasium env: its episodes one after another in Python, with the network compiled."""
 
 import functools
-import itertools
-import uuid
-from collections.abc import Callable
-from math import isfinite
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gym_compiled.env import choices_of
-from neuroevo.evaluation.episodes import ENDLESS, TALLIED, Episodes, Results, endless, not_finite
-from neuroevo.evaluation.rollout import RESULT
-from neuroevo.evaluation.wrappers import Env, is_bare, time_limit, time_limit_set
+from neuroevo.evaluation.episodes import RESULT, TALLIED, Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout, Population, checked_weights
 from neuroevo.networks.policy import NOT_FINITE, Stepper, decide
 from neuroevo.networks.scaling import Scaling
+from neuroevo.tasks.episode import Arena, BadObservation, Ending, play
+from neuroevo.tasks.generators import GlobalDraws
+from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.wrappers import time_limit_set
 
-Played = tuple[NDArray[np.void], NDArray[np.float64]]
+Actor: TypeAlias = Callable[[Any], Any]
+"""Gives the action for each observation of one episode."""
+
+Played: TypeAlias = tuple[NDArray[np.void], NDArray[np.float64]]
 """Some jobs' RESULT records, and the observation sums of those that were tallied."""
 
 
-class PlainEvaluator:
-    """Steps one env, an episode at a time, so that any env or wrapper behaves as it would for you."""
+def play_in_turn(
+    arena: Arena,
+    draws: GlobalDraws,
+    episodes: Episodes,
+    jobs: Sequence[int],
+    actor_for: Callable[[int], Actor],
+    after: Callable[[int], None] | None = None,
+) -> list[Ending]:
+    """Play each job's episode to its end before the next begins, as a loop of your own would."""
 
-    def __init__(self, env: Env, name: str, interface: Interface) -> None:
-        self._name, self._interface, self._time_limit = name, interface, time_limit(env)
-        # `gym.make`'s own wrappers cost a tenth of a cheap step, and only the time limit has effect.
-        self._env = env.unwrapped if is_bare(env) else env
-        self._counts_steps = is_bare(env) and self._time_limit is not None
-        # As the NumPy integers that `predict` gives, which Gymnasium's envs also check fastest.
-        space: Any = interface.action_space
-        self._choices = {each: space.dtype.type(each) for each in choices_of(space)}
-        self._stepper_for: Callable[[Layout], Stepper] = functools.lru_cache(maxsize=32)(
-            lambda layout: Stepper(layout, interface)
-        )
+    def play_these(some: Sequence[int], seed_generators: Callable[[int], None] | None) -> list[Ending]:
+        endings = []
+        for job in some:
+            seed = episodes.seed(job)
+            if seed_generators:
+                seed_generators(seed)
+            endings.append(play(arena.episode(seed, episodes.options(job), episodes.step_limit), actor_for(job)))
+            if after:
+                after(job)
+        return endings
 
-    def play(
-        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
-    ) -> Results:
-        jobs = range(len(population) * episodes.each)
-        return _gather([self.play_jobs(population, scaling, episodes, tallied, jobs)], episodes, tallied)
+    if episodes.step_limit is None:
+        return draws.repeatably(play_these, jobs)
+    with time_limit_set(arena.env, episodes.step_limit):
+        return draws.repeatably(play_these, jobs)
+
+
+class NetworkPlayer:
+    """Plays networks on one env, in this process or in a worker."""
+
+    def __init__(self, arena: Arena, draws: GlobalDraws, interface: Interface) -> None:
+        self._arena, self._draws, self._interface = arena, draws, interface
+        self._controls = functools.lru_cache(maxsize=32)(functools.partial(_controls, interface))
 
     def play_jobs(
-        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: range
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
     ) -> Played:
-        weights, stepper = checked_weights(population), self._stepper_for(population.layout)
+        weights, (stepper, actors) = checked_weights(population), self._controls(population.layout)
         stepper.plan.scale_by(scaling)
-        results, moments = [], []
-        with time_limit_set(self._env, episodes.step_limit):
-            for job in jobs:
-                stepper.start(weights[job // episodes.each])
-                is_tallied = tallied and job < TALLIED
-                results.append(self._play_episode(stepper, episodes, job, is_tallied))
-                if is_tallied:
-                    moments.append(stepper.moments.copy())
-        return np.array(results, RESULT), np.array(moments).reshape(-1, *stepper.moments.shape)
+        sums: dict[int, NDArray[np.float64]] = {}
 
-    def _play_episode(self, stepper: Stepper, episodes: Episodes, job: int, tallied: bool) -> tuple[float, int, bool]:
-        interface, seed = self._interface, episodes.seed(job)
-        observation, _ = self._env.reset(seed=seed, options=episodes.options(job))
+        def actor_for(job: int) -> Actor:
+            stepper.start(weights[job // episodes.each])
+            return actors[tallied and job < TALLIED]
 
-        # The commonest spaces skip the general conversions, which would cost as much as a step.
-        inputs, encode = stepper.inputs, None
-        if (
-            type(observation) is np.ndarray
-            and isinstance(interface.observation_space, spaces.Box)
-            and observation.shape == interface.observation_space.shape
-        ):
-            inputs = inputs.reshape(observation.shape)
+        def keep_sums(job: int) -> None:
+            if job < TALLIED:
+                sums[job] = stepper.moments.copy()
+
+        endings = play_in_turn(self._arena, self._draws, episodes, jobs, actor_for, keep_sums if tallied else None)
+        return np.array(endings, RESULT), np.array(list(sums.values())).reshape(-1, *stepper.moments.shape)
+
+
+def _controls(interface: Interface, layout: Layout) -> tuple[Stepper, list[Actor]]:
+    stepper = Stepper(layout, interface)
+    return stepper, [actor(stepper, interface, tallied) for tallied in (False, True)]
+
+
+def actor(stepper: Stepper, interface: Interface, tallied: bool) -> Actor:
+    address, actions, decode = stepper.address, stepper.actions, interface.decode
+    write, shape = interface.writer(stepper.inputs), interface.plain_shape
+    inputs = stepper.inputs.reshape(shape or -1)
+    # As the NumPy integers that `predict` gives, which Gymnasium's envs also check fastest.
+    space: Any = interface.action_space
+    choices = {each: space.dtype.type(each) for each in choices_of(space)}
+
+    def act(observation: Any) -> Any:
+        if type(observation) is np.ndarray and observation.shape == shape:  # The commonest case saves a call.
+            inputs[...] = observation
         else:
-            encode = interface.encode
-        choices = self._choices
-        address, actions, decode, step_env = stepper.address, stepper.actions, interface.decode, self._env.step
+            try:
+                write(observation)
+            except (ValueError, TypeError, LookupError) as error:
+                raise BadObservation(interface.misfit(error)) from None
+        choice = decide(address, tallied)
+        if choice == NOT_FINITE:
+            raise BadObservation
+        return choices[choice] if choices else decode(actions)
 
-        limit = episodes.step_limit or (self._time_limit if self._counts_steps else None)
-        total = 0.0
-        for step in range(1, (limit or max(self._time_limit or 0, ENDLESS)) + 1):
-            inputs[...] = observation if encode is None else encode(observation)
-            choice = decide(address, tallied)
-            if choice == NOT_FINITE:
-                raise not_finite(self._name, "observation", step - 1, seed)
-            observation, reward, terminated, truncated, _ = step_env(choices[choice] if choices else decode(actions))
-            total += float(reward)
-            if not isfinite(total):
-                raise not_finite(self._name, "reward", step, seed)
-            if terminated or truncated:
-                return total, step, bool(terminated)
-        if limit is None and self._time_limit is None:
-            raise endless(self._name, seed)
-        return total, step, False
+    return act
 
 
-class ParallelEvaluator:
-    """Shares a call's episodes among worker processes, each with an env of its own."""
+class PlainEvaluator(Evaluator):
+    """Steps the task's own env, so that any env or wrapper behaves as it would for you."""
 
-    def __init__(self, factory: Callable[[], Env], name: str, interface: Interface, workers: int) -> None:
-        import joblib  # Slow to import, and few runs need it.
+    task: EnvTask
+    description = "stepped in Python"
 
-        self._recipe, self._workers = (uuid.uuid4(), factory, name, interface), workers
-        self._parallel, self._delayed = joblib.Parallel(workers, max_nbytes=None), joblib.delayed
+    def __init__(self, task: EnvTask, interface: Interface) -> None:
+        super().__init__(task, interface)
+        self._player = NetworkPlayer(Arena(task.env, task.name), task.draws, interface)
+
+    def play_jobs(
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
+    ) -> Played:
+        with self.task.lock:
+            self.task.interruptions += 1
+            return self._player.play_jobs(population, scaling, episodes, tallied, jobs)
 
     def play(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
-        jobs = len(population) * episodes.each
-        cuts = sorted({jobs * part // self._workers for part in range(self._workers + 1)})
-        parts = self._parallel(
-            self._delayed(_play_in_worker)(self._recipe, population, scaling, episodes, tallied, range(*cut))
-            for cut in itertools.pairwise(cuts)
-        )
-        return _gather(parts, episodes, tallied)
-
-
-_workers_evaluator: dict[uuid.UUID, PlainEvaluator] = {}
-
-
-def _play_in_worker(recipe: tuple[uuid.UUID, Callable[[], Env], str, Interface], *arguments: Any) -> Played:
-    key, factory, name, interface = recipe
-    if key not in _workers_evaluator:
-        _workers_evaluator.clear()
-        _workers_evaluator[key] = PlainEvaluator(factory(), name, interface)
-    return _workers_evaluator[key].play_jobs(*arguments)
-
-
-def _gather(parts: list[Played], episodes: Episodes, tallied: bool) -> Results:
-    results, moments = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Results.of(results, episodes.each, int(results["length"].sum()), moments if tallied else None)
+        results, sums = self.play_jobs(population, scaling, episodes, tallied, range(len(population) * episodes.each))
+        return Results.of(results, episodes.each, int(results["length"].sum()), sums if tallied else None)

@@ -1,23 +1,17 @@
 """The compiled loop in which networks play a kernel's episodes, LANES at a time."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled import F64, I32, I64, LANES, Block, Flag, Outcome, Record, any_lane, inline
-from gym_compiled.blocks import CACHE_LINE, block_at, record_at, rows_at, rows_from
+from gym_compiled.blocks import aligned_zeros, block_at, record_at, rows_at
 from gym_compiled.jit import compiled_without_gil
 from gym_compiled.kernel import ENTRY_POINTS, call_observe, call_reset, call_step
-from neuroevo.networks.forward import PLAN, act, receive, scale, tally, think
+from neuroevo.networks.forward import PLAN, Plan, act, receive, scale, tally, think
+from neuroevo.networks.layout import Layout
 
-TASK = np.dtype(
-    [("kernel", ENTRY_POINTS)] + [(name, np.int64) for name in ("state_bytes", "step_limit", "setups", "setup_stride")]
-)
-"""An env as the loop sees it. Episode i's setup lies at the address setups + i * setup_stride."""
-
-RESULT = np.dtype([("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True)
-"""A job's result. A total that is not finite marks a non-finite reward or observation."""
+GAME = np.dtype([("kernel", ENTRY_POINTS)] + [(name, np.int64) for name in ("step_limit", "setups", "setup_stride")])
+"""An env as the loop sees it. The setup for seed `first_seed + i` lies at the address setups + i * setup_stride."""
 
 
 class Seats(Block):
@@ -31,14 +25,48 @@ class Seats(Block):
     outcome: Outcome
 
 
-_SEATS_BYTES, _ROW_BYTES = Seats.dtype.itemsize, 4 * LANES
+_PARTS = ("state", "seats", "actions", "tallies", "values", "sums", "lane_weights")
+_WORKSPACE = np.dtype([(name, np.int64) for name in (*_PARTS, "plan", "shares_weights", "is_cancelled")])
 _MOSTLY_FULL = 0.75
+
+
+def shares_weights(networks: int, episodes: int) -> bool:
+    """Lanes that share one network's weights run faster, if its episodes nearly fill them."""
+    return networks == 1 or episodes >= _MOSTLY_FULL * LANES * -(-episodes // LANES)
+
+
+class Workspace:
+    """The memory in which one thread plays networks of one layout."""
+
+    def __init__(self, state: type[Block], plan: Plan, layout: Layout, heads: int, shares_weights: bool) -> None:
+        parts = np.dtype(
+            [
+                ("state", state.dtype),
+                ("seats", Seats.dtype),
+                ("actions", np.float64, (heads, LANES)),
+                ("tallies", np.float64, (2 * layout.inputs, LANES)),
+                ("values", np.float32, (layout.nodes, LANES)),
+                ("sums", np.float32, (layout.nodes, LANES)),
+                ("lane_weights", np.float32, (0 if shares_weights else layout.size, LANES)),
+            ]
+        )
+        self.memory, self.plan = aligned_zeros(parts.itemsize, np.uint8), plan
+        self._record = np.zeros((), _WORKSPACE)
+        for name, (_, offset, *_) in (parts.fields or {}).items():
+            self._record[name] = self.memory.ctypes.data + offset
+        self._record["plan"], self._record["shares_weights"] = plan.address, shares_weights
+        self.address: int = self._record.ctypes.data
+
+    def cancel(self) -> None:
+        """Have the thread that plays here give up at its next step. The workspace is then of no more use."""
+        self._record["is_cancelled"] = True
 
 
 @compiled_without_gil
 def play_jobs(
-    task_address: int,
-    plan_address: int,
+    game_address: int,
+    workspace_address: int,
+    memory: NDArray[np.uint8],
     weights: NDArray[np.float32],
     first_seed: int,
     episodes: int,
@@ -50,42 +78,34 @@ def play_jobs(
 ) -> int:
     """Play a range of jobs into `results`, and the first ones' observations into `moments`.
 
-    Returns the number of steps taken.
+    A total that is not finite marks a non-finite reward or observation. Returns the number of steps taken.
     """
-    task, plan = record_at(task_address, TASK), record_at(plan_address, PLAN)
-    # Lanes that share one network's weights run faster, if its episodes nearly fill them.
-    share = len(weights) == 1 or episodes >= _MOSTLY_FULL * LANES * np.ceil(episodes / LANES)
-    rows = 2 * plan.nodes + 2 * plan.head_count + 4 * plan.inputs + (0 if share else plan.weights)
-    memory = np.zeros(CACHE_LINE + task.state_bytes + _SEATS_BYTES + rows * _ROW_BYTES, np.uint8)
-    state: Any = (np.int64(memory.ctypes.data) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
-
+    game, workspace = record_at(game_address, GAME), record_at(workspace_address, _WORKSPACE)
+    for index in range(len(memory)):
+        memory[index] = 0
     steps = 0
-    while first_job < end_job:
-        last = min(end_job, (first_job // episodes + 1) * episodes) if share else end_job
-        schedule = (first_seed, episodes, group, first_job, last)
-        steps += _play(task, plan, weights, share, schedule, state, results, moments)
+    while first_job < end_job and not workspace.is_cancelled:
+        last = min(end_job, (first_job // episodes + 1) * episodes) if workspace.shares_weights else end_job
+        steps += _play(game, workspace, weights, (first_seed, episodes, group, first_job, last), results, moments)
         first_job = last
-    return steps + 0 * memory[0]  # Using `memory` here stops Numba from freeing it earlier.
+    return steps
 
 
 @inline
 def _play(
-    task: Record,
-    plan: Record,
+    game: Record,
+    workspace: Record,
     weights: NDArray[np.float32],
-    share: bool,
     schedule: tuple[int, int, int, int, int],
-    state: int,
     results: NDArray[np.void],
     moments: NDArray[np.float64],
 ) -> int:
     first_seed, episodes, group, next_job, end_job = schedule
-    seats = block_at(state + task.state_bytes, Seats)
-    doubles = state + task.state_bytes + _SEATS_BYTES
-    actions = rows_at(doubles, np.float64, LANES)
-    tallies = rows_from(actions, plan.head_count)
-    values = rows_at(doubles + 2 * _ROW_BYTES * (plan.head_count + 2 * plan.inputs), np.float32, LANES)
-    sums, lane_weights = rows_from(values, plan.nodes), rows_from(values, 2 * plan.nodes)
+    plan, share = record_at(workspace.plan, PLAN), workspace.shares_weights
+    state, seats = workspace.state, block_at(workspace.seats, Seats)
+    actions, tallies = rows_at(workspace.actions, np.float64, LANES), rows_at(workspace.tallies, np.float64, LANES)
+    values, sums = rows_at(workspace.values, np.float32, LANES), rows_at(workspace.sums, np.float32, LANES)
+    lane_weights = rows_at(workspace.lane_weights, np.float32, LANES)
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 
     seats.network, lanes_in_use = -1, end_job - next_job
@@ -105,16 +125,16 @@ def _play(
                 tallying += 1
                 for row in range(2 * plan.inputs):
                     tallies[row, lane] = 0
-            seed = first_seed + network // group * episodes + episode
-            call_reset(task.kernel, state, lane, seed, 0, task.setups + episode * task.setup_stride)
+            offset = network // group * episodes + episode
+            call_reset(game.kernel, state, lane, first_seed + offset, 0, game.setups + offset * game.setup_stride)
             seat.job, seat.network, seat.live = next_job, network, True
-            seat.steps_left, seat.total = task.step_limit, 0
+            seat.steps_left, seat.total = game.step_limit, 0
             next_job, playing = next_job + 1, playing + 1
-        if not playing:
+        if not playing or workspace.is_cancelled:
             return steps
 
         while True:
-            call_observe(task.kernel, state, values)
+            call_observe(game.kernel, state, values)
             mirrored, poisoned = receive(plan, values)
             if tallying:
                 tally(plan, values, tallies)
@@ -124,18 +144,19 @@ def _play(
             else:
                 think(plan, lane_weights, values, sums)
             act(plan, sums, mirrored, actions)
-            call_step(task.kernel, state, actions, seats.outcome, lanes_in_use)
+            call_step(game.kernel, state, actions, seats.outcome, lanes_in_use)
             seats.total += seats.outcome.reward
             seats.steps_left -= 1
             failed = poisoned | (seats.total * 0 != 0)
-            vacant = seats.live & (seats.outcome.terminated | (seats.steps_left == 0) | failed)
-            if any_lane(vacant):
+            ended = seats.outcome.terminated | seats.outcome.truncated | (seats.steps_left == 0)
+            vacant = seats.live & (ended | failed)
+            if any_lane(vacant) or workspace.is_cancelled:
                 break
 
         for lane in vacant:
             seat = seats[lane]
             result = results[seat.job]
-            result.total, result.length = seat.total, task.step_limit - seat.steps_left
+            result.total, result.length = seat.total, game.step_limit - seat.steps_left
             result.terminated, seat.live = seat.outcome.terminated, False
             steps, playing = steps + result.length, playing - 1
             if seat.job < len(moments):

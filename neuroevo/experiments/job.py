@@ -8,25 +8,25 @@ import math
 import platform
 import tempfile
 import threading
-import traceback
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from gym_compiled.jit import compile_clock, working_time
 from neuroevo.agents.budget import Budget
-from neuroevo.agents.catalogue import agent_class
 from neuroevo.agents.learner import Learner, Status
-from neuroevo.errors import UsageError
-from neuroevo.evaluation.choice import available_cores
-from neuroevo.evaluation.envs import EnvSource
+from neuroevo.catalogue import agent_class
+from neuroevo.errors import summary_of
 from neuroevo.evaluation.scoring import evaluate, player, solves
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Failure, Point, Run
 from neuroevo.networks.policy import Policy
+from neuroevo.tasks.task import EnvTask
+from neuroevo.workers import available_cores
 
 Outcome = tuple[Run, bytes] | Failure
 """A run with its final agent's file, or why there is none."""
@@ -34,7 +34,7 @@ Outcome = tuple[Run, bytes] | Failure
 _MAX_TRACKED_INPUTS = 256
 _SMALLEST_SHARE = 1e-3  # Of the budget, at which a curve's first point is taken.
 
-# A Dask worker may have several threads. Runs would then share a core, and SB3's global generators.
+# A Dask worker may have several threads. Runs would then share a core.
 _one_at_a_time = threading.Lock()
 
 
@@ -43,31 +43,29 @@ def run_job(job: Job) -> Outcome:
         try:
             return _run(job)
         except (Exception, SystemExit) as error:  # Whatever one run raises, the others must finish.
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            crash = f"{type(error).__name__}: {error} ({Path(where.filename).name}, line {where.lineno})"
-            return Failure(job.definition, job.seed, str(error) if isinstance(error, UsageError) else crash)
+            return Failure(job.definition, job.seed, summary_of(error))
 
 
 def _run(job: Job) -> tuple[Run, bytes]:
     definition = job.definition
     started, compiling_before = working_time(), compile_clock.seconds
     make: Any = agent_class(job.agent) if isinstance(job.agent, str) else job.agent
-    source = EnvSource(job.make_env)
-    with threadpool_limits(1), contextlib.closing(source.env):
-        agent = make(source, seed=job.seed, threads=1, **definition.settings)
+    task = job.task()
+    with threadpool_limits(1), contextlib.closing(task):
+        agent = make(task, seed=job.seed, threads=1, **definition.settings)
         recorder = Recorder(agent, definition.budget, definition.points)
-        evaluate(agent, source, 1, threads=1)  # An env that cannot be scored should fail now, not after training.
+        evaluate(agent, task, 1, threads=1)  # An env that cannot be scored should fail now, not after training.
         set_up = working_time() - started
         agent.learn_until(definition.budget, recorder, progress_bar=False)
 
         scoring_started = working_time()
         kept, final = recorder.finish(), recorder.last_within_budget
-        returns = [evaluate(policy, source, definition.episodes, threads=1) for _, policy in kept]
-        tests = source.declared("success_tests", ())
+        returns = [returns_of(policy, task, job) for _, policy in kept]
+        tests = task.declared("success_tests", ())
         if definition.until_solved:
             solved_at = len(kept) - 1 if final.solved else None
         else:
-            passing = (i for i, (_, policy) in enumerate(kept) if solves(player(policy, source, 1), tests)[0])
+            passing = (i for i, (_, policy) in enumerate(kept) if _solves(policy, task, job))
             solved_at = next(passing, None)
         scoring = working_time() - scoring_started + agent.status.test_seconds
 
@@ -78,10 +76,11 @@ def _run(job: Job) -> tuple[Run, bytes]:
             curve=[_point(*each, scores) for each, scores in zip(kept, returns, strict=True)],
             has_success_tests=bool(tests),
             solved_at=solved_at,
-            episodes_identical=job.starts_alike and all(np.ptp(scores) == 0 for scores in returns),
+            episodes_identical=not job.seeding.matters and all(np.ptp(scores) == 0 for scores in returns),
+            repeats=job.seeding.repeats,
             neurons=network.layout.nodes - network.layout.inputs if network else None,
             connections=int(np.count_nonzero(network.weights)) if network else None,
-            input_names=list(source.declared("observation_names", ())),
+            input_names=list(task.declared("observation_names", ())),
             setup_seconds=set_up + compile_clock.seconds - compiling_before,
             scoring_seconds=scoring,
             machine=machine(),
@@ -91,8 +90,30 @@ def _run(job: Job) -> tuple[Run, bytes]:
             return run, Path(folder, "agent.npz").read_bytes()
 
 
+def returns_of(policy: Any, task: EnvTask, job: Job) -> NDArray[np.float64]:
+    """The one way in which every policy of a comparison is scored."""
+    return evaluate(policy, _as_new(task, job), job.definition.episodes, threads=1)
+
+
+def _solves(policy: Any, task: EnvTask, job: Job) -> bool:
+    tests = task.declared("success_tests", ())
+    if not tests:
+        return False
+    with player(policy, _as_new(task, job), 1) as play:
+        return solves(play, tests)[0]
+
+
+def _as_new(task: EnvTask, job: Job) -> EnvTask:
+    """An env that carries anything from one episode to the next is made again."""
+    if not job.seeding.repeats or task.remembers():
+        task.renew()
+    return task
+
+
 class Recorder:
     """Keeps, for each of some marks along the budget, the last policy that had not passed it."""
+
+    leaves_env_alone = True
 
     def __init__(self, agent: Learner, budget: Budget, points: int) -> None:
         # Both spacings, because curves are read on logarithmic axes and on linear ones.

@@ -1,9 +1,15 @@
 """The plain data of a run: what was asked, and what came out."""
 
+import sys
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from neuroevo.agents.budget import Budget
+from neuroevo.agents.files import Counter, Seconds
+from neuroevo.agents.identity import Identity
+from neuroevo.tasks.recipes import Recipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,20 +18,23 @@ class Definition:
 
     Attributes:
         env, agent: Labels.
-        env_behaviour: A digest of what the env does under fixed seeds and actions.
     """
 
     env: str
     agent: str
     env_id: str | None
     env_args: dict[str, Any]
-    env_behaviour: str | None
     agent_name: str
     settings: dict[str, Any]
     budget: Budget
     episodes: int
     points: int
     until_solved: bool
+
+    def identity(self, seed: int) -> Identity:
+        terms = {"budget": str(self.budget), "episodes to score on": self.episodes, "points": self.points}
+        terms["until_solved"] = self.until_solved
+        return Identity(self.agent_name, seed, self.settings, Recipe(self.env_id, self.env_args), terms)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +47,11 @@ class Point:
         input_connections: For an evolved network, the connections that are on from each input.
     """
 
-    generation: int
-    evaluations: int
-    timesteps: int
-    seconds: float
-    score: float
+    generation: Counter
+    evaluations: Counter
+    timesteps: Counter
+    seconds: Seconds
+    score: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
     fitness: float | None = None
     input_connections: list[int] | None = None
 
@@ -55,6 +64,7 @@ class Run:
     setup_seconds, scoring_seconds: For imports, compiling and making the agent; and for scores and
         success tests. Neither is in the budget.
     neurons, connections: Of the final evolved network. Outputs count as neurons.
+    repeats: Whether the env gave the same episode twice for one seed, so that its score can be had again.
     machine: Versions and hardware.
     """
 
@@ -64,12 +74,21 @@ class Run:
     has_success_tests: bool = False
     solved_at: int | None = None
     episodes_identical: bool = False
+    repeats: bool = True
     neurons: int | None = None
     connections: int | None = None
     input_names: list[str] = field(default_factory=list)
     setup_seconds: float = 0.0
     scoring_seconds: float = 0.0
     machine: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.curve:
+            raise ValueError("its curve is empty")
+        if self.solved_at is not None and not 0 <= self.solved_at < len(self.curve):
+            raise ValueError("solved_at is no point of its curve")
+        if len({len(point.input_connections or ()) for point in self.curve}) > 1:
+            raise ValueError("its points have different numbers of inputs")
 
     @property
     def final(self) -> Point:

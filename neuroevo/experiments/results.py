@@ -13,12 +13,10 @@ _COSTS = ("evaluations", "timesteps", "seconds")
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """What `compare` returns. Printing it gives the table.
-
-    Attributes:
-        runs: The finished runs, by env, agent and seed.
-        command: What repeats the experiment.
+class Findings:
+    """Attributes:
+    runs: The finished runs, by env, agent and seed.
+    command: What repeats the experiment.
     """
 
     experiment: Experiment
@@ -86,11 +84,6 @@ class Comparison:
                     row |= {f"{name}_to_{threshold:g}": value for name, value in reach.items()}
                 rows.append(row)
         return rows
-
-    def __str__(self) -> str:
-        from neuroevo.reports.terminal import as_text
-
-        return as_text(self)
 
 
 def _identity(run: Run) -> dict[str, Any]:

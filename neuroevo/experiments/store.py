@@ -3,20 +3,27 @@
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
+from neuroevo.catalogue import agent_class, load
 from neuroevo.disk import exclusive, replacing
 from neuroevo.errors import UsageError
+from neuroevo.experiments.job import machine, returns_of
 from neuroevo.experiments.plan import Job
-from neuroevo.experiments.records import Definition, Run
+from neuroevo.experiments.records import Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+_STANDARD_ERRORS = 5  # Where a score cannot be had again exactly. Chance passes this in 1 of a million runs.
 
 _OUR_NAMES = (
     "runs",
@@ -68,15 +75,43 @@ class Store:
             yield done
 
     def _done(self, jobs: list[Job]) -> dict[Key, Run]:
-        planned = {key_of(job): job.definition for job in jobs}
-        done = {key_of(run): run for run in map(_read, sorted(self._runs.glob("*/*/seed-*.json")))}
-        for key, run in done.items():
-            held = f"{self.folder} holds another run: {key[1]} on {key[0]} with seed {key[2]}"
-            if key not in planned:
-                raise UsageError(f"{held}, which this experiment lacks. Include it, or choose another output folder")
-            if run.definition != planned[key]:
-                raise UsageError(f"{held}, {_difference(run.definition, planned[key])}. Choose another output folder")
-        return done
+        planned = {key_of(job): job for job in jobs}
+        records = {path: _read(path) for path in sorted(self._runs.glob("*/*/seed-*.json"))}
+        for run in records.values():
+            if (job := planned.get(key_of(run))) is None:
+                raise self._refusal(run, "which this experiment lacks. Include it, or choose")
+            defaults = agent_class(job.definition.agent_name).default_settings()
+            if difference := run.definition.identity(run.seed).difference(job.definition.identity(job.seed), defaults):
+                raise self._refusal(run, f"with {difference}. Choose")
+        for _, group in itertools.groupby(records.items(), lambda record: record[1].definition.env):
+            self._check_scores(list(group), planned)
+        return {
+            key_of(run): dataclasses.replace(run, definition=planned[key_of(run)].definition)
+            for run in records.values()
+        }
+
+    def _check_scores(self, records: list[tuple[Path, Run]], planned: dict[Key, Job]) -> None:
+        """A run on one env counts only if its agent still gets its score. Any edit to the env might matter."""
+        with contextlib.closing(planned[key_of(records[0][1])].task()) as task:
+            for path, run in records:
+                job = planned[key_of(run)]
+                try:
+                    policy = load(path.with_suffix(".npz")).policy
+                except UsageError as error:
+                    raise UsageError(f"{error}. Delete {path} to have that run repeated") from None
+                try:
+                    returns = returns_of(policy, task, job)
+                except UsageError as error:
+                    raise self._refusal(run, f"when the env behaved differently: {error}. Choose") from None
+                if not _agrees(returns, run, job):
+                    scores = f"its agent scored {run.final.score:.6g} then, and {returns.mean():.6g} now"
+                    raise self._refusal(run, f"when the env behaved differently: {scores}. Choose")
+
+    def _refusal(self, run: Run, reason: str) -> UsageError:
+        env, agent, seed = key_of(run)
+        return UsageError(
+            f"{self.folder} holds another run: {agent} on {env} with seed {seed}, {reason} another output folder"
+        )
 
     def add(self, run: Run, agent_file: bytes) -> None:
         path = self._runs / slug(run.definition.env) / slug(run.definition.agent) / f"seed-{run.seed}.json"
@@ -91,25 +126,26 @@ def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.iterdir())
 
 
+def _agrees(returns: NDArray[np.float64], run: Run, job: Job) -> bool:
+    """Exactly, unless the env does not repeat, or other hardware or libraries may have rounded otherwise."""
+    if math.isclose(returns.mean(), run.final.score, rel_tol=1e-9, abs_tol=1e-12):
+        return True
+    is_alike = all(machine().get(name) == value for name, value in run.machine.items() if name != "gym-neuroevo")
+    if is_alike and run.repeats and job.seeding.repeats:
+        return False
+    if len(returns) == 1 and not job.seeding.repeats:
+        return True  # One episode says nothing of the noise.
+    error = np.std(returns, ddof=len(returns) > 1) * math.sqrt(2 / len(returns))
+    return bool(abs(returns.mean() - run.final.score) <= _STANDARD_ERRORS * error + 1e-4 * abs(run.final.score))
+
+
 def _read(path: Path) -> Run:
     try:
         record = json.loads(path.read_bytes())
-        if record["format_version"] == FORMAT_VERSION:
+        if record["format_version"] == 1:
+            record["run"]["repeats"] = record["run"]["definition"]["env_behaviour"] is not None
+        if record["format_version"] in (1, FORMAT_VERSION):
             return msgspec.convert(record["run"], Run)
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is damaged ({error}). Delete it to have that run repeated") from None
     raise UsageError(f"{path} has format version {record['format_version']}: upgrade gym-neuroevo to read it")
-
-
-def _difference(old: Definition, new: Definition) -> str:
-    def flat(definition: Definition) -> dict[str, Any]:
-        values = vars(definition) | definition.settings | definition.env_args
-        return values | {"settings": None, "env_args": None, "episodes to score on": definition.episodes}
-
-    before, after = flat(old), flat(new)
-    changed = [name for name in before | after if before.get(name) != after.get(name)]
-    if changed == ["env_behaviour"]:
-        return "when the env behaved differently"
-    return "with " + "; ".join(
-        f"{name} {before.get(name)}, not {after.get(name)}" for name in changed if name != "env_behaviour"
-    )

@@ -1,31 +1,28 @@
-"""Where jobs run: in joblib's worker processes, or on a Dask cluster."""
+"""Where jobs run: in worker processes, or on a Dask cluster."""
 
-import os
-import signal
-import threading
-import time
 import warnings
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, wait
 from pickle import PicklingError
 from typing import Any
 
-from joblib.externals import loky
-
 from neuroevo.errors import UsageError, import_extra
 from neuroevo.experiments.job import Outcome, run_job
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Failure
+from neuroevo.workers import can_start_workers, new_worker
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _CONNECT_SECONDS = 10
 
 
 def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
-    """Outcomes as they finish. Each worker is a pool of its own, so that a crash fails one run only."""
+    """Outcomes as they finish."""
+    if not can_start_workers():
+        yield from map(run_job, jobs)
+        return
     waiting = jobs[::-1]
     running: dict[Any, tuple[Any, Job]] = {}
-    idle = [_new_worker() for _ in range(min(count, len(jobs)))]
+    idle = [new_worker() for _ in range(min(count, len(jobs)))]
     try:
         while waiting or running:
             while waiting and idle:
@@ -35,7 +32,7 @@ def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
                 worker, job = running.pop(future)
                 if future.exception() is not None:
                     worker.shutdown(kill_workers=True)
-                    worker = _new_worker()
+                    worker = new_worker()
                 idle.append(worker)
                 yield _outcome(future, job)
     finally:
@@ -43,23 +40,6 @@ def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
             worker.shutdown(kill_workers=True)
         for worker in idle:
             worker.shutdown(wait=False)
-
-
-def _new_worker() -> Any:
-    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
-
-
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it: an orphan would slow the restarted experiment."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == parent:  # On Windows, a launcher may stand between the two.
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:

@@ -27,6 +27,7 @@ def as_python(policy: Policy, description: str) -> str:
             (leaf.path, leaf.choices and tuple(part.tolist() for part in leaf.choices))
             for leaf in leaves(interface.observation_space)
         ],
+        "ORIGIN": 0.0 if interface.origin is None else interface.origin.tolist(),
         "MIRROR": mirror and (mirror.pivot, mirror.observation_signs, mirror.action_signs),
         "SCALING": scaling and (_short(scaling.shift), _short(scaling.scale), CLIP),
         "NODES": layout.nodes,

@@ -25,6 +25,8 @@ HEAD = np.dtype(
 
 _WIDEST_BOUNDED = 1e9  # Wider bounds are someone's way of writing "infinite".
 _LARGEST_EXACT = 2**24  # float32 holds every whole number up to here.
+_FAR = 1e4
+_WHOLE_NUMBERS = frozenset({int, np.int64, np.int32, np.uint8})
 _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -42,9 +44,9 @@ class Leaf(NamedTuple):
     def choices(self) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
         """For a discrete space, the first choice and the number of choices of each element."""
         if isinstance(self.space, spaces.Discrete):
-            return np.ravel(self.space.start), np.ravel(self.space.n)
+            return np.ravel(self.space.start).astype(np.int64), np.ravel(self.space.n).astype(np.int64)
         if isinstance(self.space, spaces.MultiDiscrete):
-            return np.ravel(self.space.start), np.ravel(self.space.nvec)
+            return np.ravel(self.space.start).astype(np.int64), np.ravel(self.space.nvec).astype(np.int64)
         return None
 
     @property
@@ -78,10 +80,21 @@ class Interface:
 
     Attributes:
         heads: A HEAD record for each number of a flattened action.
+        origin: Subtracted from the inputs before they are rounded to float32. See `origin_for`.
+        plain_shape: The shape of an observation that needs only flattening, if the space's do.
     """
 
-    def __init__(self, observation_space: Space, action_space: Space, mirror: Mirror | None = None) -> None:
-        self.observation_space, self.action_space, self.mirror = (observation_space, action_space, mirror)
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        mirror: Mirror | None = None,
+        origin: NDArray[np.float64] | None = None,
+    ) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
+        self.mirror, self.origin = mirror, origin
+        is_plain = isinstance(observation_space, spaces.Box) and origin is None
+        self.plain_shape = observation_space.shape if is_plain else None
         self._observed, acted = list(leaves(observation_space)), list(leaves(action_space))
         self.inputs = sum(leaf.width for leaf in self._observed)
         self.outputs = sum(leaf.width for leaf in acted)
@@ -90,11 +103,73 @@ class Interface:
                 raise UsageError(f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}")
         self.heads = np.concatenate([_heads(leaf) for leaf in acted])
         self.decode = _decoder(action_space, 0)
+        if origin is not None and not (origin.shape == (self.inputs,) and np.isfinite(origin).all()):
+            raise UsageError(f"the inputs' origin needs {self.inputs} finite numbers")
         if mirror and (len(mirror.observation_signs), len(mirror.action_signs)) != (self.inputs, len(self.heads)):
             raise UsageError("the env's mirror needs one sign for each observed and each acted number")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interface, (self.observation_space, self.action_space, self.mirror)
+        return Interface, (self.observation_space, self.action_space, self.mirror, self.origin)
+
+    def check_mirror(self) -> None:
+        """Refuse a mirror that would negate what has no negative: an index, or an action with lopsided bounds."""
+        if self.mirror is None:
+            return
+        observed, acted = np.array(self.mirror.observation_signs), np.array(self.mirror.action_signs)
+        if (np.abs([*observed, *acted]) != 1).any():
+            raise UsageError("each sign of the env's mirror must be 1 or -1")
+        if not (-self.inputs <= self.mirror.pivot < self.inputs and observed[self.mirror.pivot] == -1):
+            raise UsageError("the pivot of the env's mirror must be the index of an observed number that changes sign")
+        if (observed[~self.continuous()] == -1).any():
+            raise UsageError("the env's mirror negates a discrete observation, which has no negative")
+        heads = self.heads
+        highest = np.where(heads["kind"] == CHOICE, heads["low"] + heads["outputs"] - 1, heads["high"])
+        if (highest != -heads["low"])[acted == -1].any():
+            raise UsageError(
+                f"the env's mirror negates an action, and {self.action_space} is not symmetric about 0. "
+                "Number the actions from -n to n, as Discrete(3, start=-1) does, or leave mirror off"
+            )
+
+    def origin_for(self, one: Any, other: Any) -> NDArray[np.float64] | None:
+        """From two observations: an origin near inputs that vary so little, for their size, that float32 blurs them."""
+        first, second = self.exactly(one), self.exactly(other)
+        is_far = np.abs(first) > _FAR * np.where(first == second, 1, np.abs(first - second))
+        is_far &= self.continuous() & np.isfinite(first)
+        if self.mirror is not None:
+            is_far &= np.array(self.mirror.observation_signs) == 1
+        return np.where(is_far, first, 0) if is_far.any() else None
+
+    def exactly(self, observation: Any) -> NDArray[np.float64]:
+        """One observation's inputs, in float64."""
+        inputs = np.zeros(self.inputs)
+        try:
+            self.writer(inputs)(observation)
+        except (ValueError, TypeError, LookupError) as error:
+            raise UsageError(self.misfit(error)) from None
+        return inputs
+
+    def writer(self, inputs: NDArray[Any]) -> Callable[[Any], None]:
+        """A quick function that puts one observation into `inputs`. For one that does not fit, see `misfit`."""
+        writers, first = [], 0
+        for leaf in self._observed:
+            span = slice(first, first := first + leaf.width)
+            writers.append(_leaf_writer(leaf, inputs[span], None if self.origin is None else self.origin[span]))
+        if not self._observed[0].path:
+            return writers[0]
+        parts = [(leaf.path, write) for leaf, write in zip(self._observed, writers, strict=True)]
+
+        def write_all(observation: Any) -> None:
+            for path, write in parts:
+                part = observation
+                for key in path:
+                    part = part[key]
+                write(part)
+
+        return write_all
+
+    def misfit(self, error: Exception) -> str:
+        reason = f"it has no {error}" if isinstance(error, KeyError) else error
+        return f"the observation is not of the space {self.observation_space}: {reason}"
 
     def continuous(self) -> NDArray[np.bool_]:
         """Which inputs are measurements, and not one-hot or binary."""
@@ -104,8 +179,9 @@ class Interface:
     def encode(self, observation: Any) -> NDArray[np.float32]:
         """Inputs of shape (inputs,) for one observation, or (batch, inputs) for a batch."""
         try:
-            parts = [_encode(leaf, observation) for leaf in self._observed]
-            return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+            parts = [_encode(leaf, observation, self.origin is not None) for leaf in self._observed]
+            inputs = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+            return inputs if self.origin is None else (inputs - self.origin).astype(np.float32)
         except (ValueError, TypeError, LookupError) as error:
             raise UsageError(
                 f"the observation is not of the space {self.observation_space}, nor a batch of it: {error}"
@@ -128,11 +204,41 @@ def _brief(space: Space) -> str:
     return f"observations of shape {space.shape}" if isinstance(space, spaces.Box) else str(space)
 
 
-def _encode(leaf: Leaf, observation: Any) -> NDArray[np.float32]:
+def _leaf_writer(leaf: Leaf, inputs: NDArray[Any], origin: NDArray[np.float64] | None) -> Callable[[Any], None]:
+    shape = leaf.space.shape
+    if isinstance(leaf.space, spaces.Discrete):
+        start, count = int(leaf.space.start), leaf.width
+
+        def write_choice(value: Any) -> None:
+            if type(value) in _WHOLE_NUMBERS and 0 <= (index := int(value) - start) < count:
+                inputs.fill(0)
+                inputs[index] = 1
+            else:
+                write_any(value)
+
+    def write_any(value: Any) -> None:
+        encoded = _encode(Leaf((), leaf.space), value, precise=True)
+        if encoded.ndim != 1:
+            raise ValueError(f"it has shape {np.shape(value)}")
+        inputs[...] = encoded if origin is None else encoded - origin
+
+    def write_numbers(value: Any) -> None:
+        if type(value) is np.ndarray and value.shape == shape:
+            shaped[...] = value if origin is None else value - origin.reshape(shape)
+        else:
+            write_any(value)
+
+    if leaf.choices is not None:
+        return write_choice if isinstance(leaf.space, spaces.Discrete) else write_any
+    shaped = inputs.reshape(shape)
+    return write_numbers
+
+
+def _encode(leaf: Leaf, observation: Any, precise: bool) -> NDArray[Any]:
     for key in leaf.path:
         observation = observation[key]
     shape, choices = leaf.space.shape, leaf.choices
-    values: Any = np.asarray(observation, np.float32 if choices is None else np.int64)
+    values: Any = np.asarray(observation, np.float64 if precise or choices is not None else np.float32)
     if values.shape != shape and values.shape[1:] != shape:
         raise ValueError(f"it has shape {values.shape}")
     values = values.reshape((leaf.size,) if values.shape == shape else (len(values), leaf.size))
@@ -140,8 +246,9 @@ def _encode(leaf: Leaf, observation: Any) -> NDArray[np.float32]:
         return values
     starts, counts = choices
     indices = values - starts
-    if ((indices < 0) | (indices >= counts)).any():
-        raise ValueError(f"{observation} is out of range")
+    if not ((indices >= 0) & (indices < counts) & (indices == np.rint(indices))).all():
+        raise ValueError(f"{observation} is not among its choices")
+    indices = indices.astype(np.int64)
     one_hot = np.zeros((*values.shape[:-1], leaf.width), np.float32)
     np.put_along_axis(one_hot, indices + np.cumsum(counts) - counts, 1, axis=-1)
     return one_hot

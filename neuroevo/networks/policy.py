@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gym_compiled import Record, any_lane, helper, inline
@@ -104,9 +103,9 @@ class Policy:
 
     def __init__(self, network: Network, interface: Interface, scaling: Scaling | None) -> None:
         self.network, self.interface, self.scaling = network, interface, scaling
-        layout, space = network.layout, interface.observation_space
+        layout = network.layout
         self._memory_size = (layout.nodes - layout.inputs) * layout.remembers
-        self._flat_shape = (layout.inputs,) if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
+        self._flat_shape = (layout.inputs,) if interface.plain_shape == (layout.inputs,) else None
 
     @functools.cached_property
     def _ready(self) -> tuple[Plan, Weights]:

@@ -20,6 +20,9 @@ class Scaling:
     shift: NDArray[np.float32]
     scale: NDArray[np.float32]
 
+    def is_like(self, other: "Scaling | None") -> bool:
+        return other is not None and np.array_equal(self.shift, other.shift) and np.array_equal(self.scale, other.scale)
+
 
 def scaling_from(moments: Moments, continuous: NDArray[np.bool_]) -> Scaling:
     """Standardise each continuous input that has varied.

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,7 +15,9 @@ from numpy.typing import NDArray
 from gym_compiled.window import Window, load_pygame
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError, import_extra
-from neuroevo.evaluation.wrappers import Env
+from neuroevo.evaluation.predictors import actor_of
+from neuroevo.tasks.episode import Arena, Ending, total_so_far
+from neuroevo.tasks.wrappers import Env, time_limit
 
 Frame = NDArray[np.uint8]
 
@@ -34,16 +37,16 @@ class Episode:
         self.total = 0.0
 
     def __iter__(self) -> Iterator[Frame]:
-        observation, _ = self._env.reset(seed=self._seed)
-        memory = None
-        yield np.asarray(self._env.render())
-        for _ in itertools.islice(itertools.count(), self._steps):
-            action, memory = self._agent.predict(observation, memory, deterministic=True)
-            observation, reward, terminated, truncated, _ = self._env.step(action)
-            self.total += float(reward)
-            yield np.asarray(self._env.render())
-            if terminated or truncated:
+        limit = min(filter(None, (self._steps, time_limit(self._env))), default=sys.maxsize)
+        arena, act = Arena(self._env, str(self._env.unwrapped)), actor_of(self._agent)
+        episode = arena.episode(self._seed, step_limit=limit)
+        answer = next(episode)
+        while True:
+            self.total = answer.total if type(answer) is Ending else total_so_far(episode)
+            yield np.asarray(arena.env.render())
+            if type(answer) is Ending:
                 return
+            answer = episode.send(act(answer))
 
 
 class Person:
@@ -52,7 +55,7 @@ class Person:
     def __init__(self, action_for_keys: Callable[[int, int], Any]) -> None:
         self._action_for_keys = action_for_keys
 
-    def predict(self, observation: Any, state: None = None, deterministic: bool = True) -> tuple[Any, None]:
+    def predict(self, observation: Any, **_: Any) -> tuple[Any, None]:
         pygame = load_pygame()
         held = pygame.key.get_pressed()
         right, up = (held[pygame.K_RIGHT] - held[pygame.K_LEFT], held[pygame.K_UP] - held[pygame.K_DOWN])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from neuroevo.experiments import statistics
 from neuroevo.experiments.experiment import as_toml
-from neuroevo.experiments.results import Comparison
+from neuroevo.experiments.results import Findings
 from neuroevo.experiments.store import slug
 from neuroevo.reports.figures import figures, style
 from neuroevo.reports.networks import draw_input_use, has_masks
@@ -14,7 +14,7 @@ from neuroevo.reports.writing import save_figure, write_csv, write_page, write_t
 _MAX_INPUT_FIGURES = 4  # For each env. curves.csv has the numbers for all.
 
 
-def write_report(comparison: Comparison, folder: Path) -> None:
+def write_report(comparison: Findings, folder: Path) -> None:
     experiment_file = as_toml(comparison.experiment)
     write_text(folder / "experiment.toml", experiment_file)
     write_csv(folder / "results.csv", comparison.rows())

@@ -8,7 +8,7 @@ import rich.table
 from rich import box
 from rich.console import Console
 
-from neuroevo.experiments.results import Comparison
+from neuroevo.experiments.results import Findings
 from neuroevo.reports.tables import Table, tables
 
 
@@ -27,7 +27,7 @@ def show_table(table: Table, console: Console, justify: Literal["left", "right"]
     console.print(table.title, drawn)
 
 
-def show(comparison: Comparison, console: Console) -> None:
+def show(comparison: Findings, console: Console) -> None:
     for env in comparison.envs:
         console.print(f"\n{env.label}", style="bold")
         for table in tables(env, comparison.experiment.thresholds):
@@ -38,7 +38,10 @@ def show(comparison: Comparison, console: Console) -> None:
             console.print(f"Failed: {failure.definition.agent}, seed {failure.seed}: {failure.error}", soft_wrap=True)
 
 
-def as_text(comparison: Comparison) -> str:
-    text = io.StringIO()
-    show(comparison, plain_console(text))
-    return text.getvalue()
+class Comparison(Findings):
+    """What `compare` returns. Printing it gives the tables."""
+
+    def __str__(self) -> str:
+        text = io.StringIO()
+        show(self, plain_console(text))
+        return text.getvalue()

@@ -12,15 +12,15 @@ import gymnasium as gym
 
 from neuroevo.agents.learner import wants_progress_bar
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.choice import available_cores
-from neuroevo.evaluation.envs import EnvSource
 from neuroevo.experiments.experiment import Experiment, experiment_from, read_experiment_file
 from neuroevo.experiments.plan import Job, plan, uncopyable
 from neuroevo.experiments.records import Failure, Run
 from neuroevo.experiments.store import Key, Store, key_of
+from neuroevo.tasks.task import EnvTask
+from neuroevo.workers import available_cores, physical_cores
 
 if TYPE_CHECKING:
-    from neuroevo.experiments.results import Comparison
+    from neuroevo.reports.terminal import Comparison
 
 
 def compare(
@@ -56,7 +56,7 @@ def compare(
         failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
 
         # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
-        from neuroevo.experiments.results import Comparison
+        from neuroevo.reports.terminal import Comparison
 
         order = {key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))}
         runs = [done[key] for key in sorted(done, key=lambda key: (order[key[:2]], key[2]))]
@@ -95,12 +95,11 @@ def _experiment(env: Any, agents: Any, env_args: Mapping[str, Any] | None, optio
 def _env_table(env: Any, arguments: Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(env, gym.Env):
         return {"id": env, "args": dict(arguments or {})}
-    source = EnvSource(env, arguments)
-    recipe = source.recipe()
+    task = EnvTask(env, arguments)
+    recipe = task.recipe()
     if not recipe.complete:
-        raise uncopyable(source)
-    spec = gym.spec(source.name)
-    defaults = spec.kwargs | {"max_episode_steps": spec.max_episode_steps or -1}
+        raise uncopyable(task)
+    defaults = recipe.registered_arguments()
     changed = {name: value for name, value in recipe.arguments.items() if repr(value) != repr(defaults.get(name))}
     return {"id": recipe.id, "args": changed}
 
@@ -112,9 +111,10 @@ def is_experiment_file(env: object) -> bool:
 def _worker_count(jobs: int | None, cluster: str | None, planned: list[Job]) -> int:
     if jobs is not None and cluster is not None:
         raise UsageError("give jobs or a cluster, not both: a cluster's workers set how many run at once")
-    cores = available_cores()
+    is_timed = any(job.definition.budget.unit == "seconds" for job in planned)
+    cores = physical_cores() if is_timed else available_cores()
     count = cores if jobs is None else whole_number("jobs", jobs, most=4096)
-    if count > cores and any(job.definition.budget.unit == "seconds" for job in planned):
+    if count > cores and is_timed:
         raise UsageError(f"a budget in seconds needs a core for each run: jobs can be 1 to {cores} here, not {count}")
     return count
 

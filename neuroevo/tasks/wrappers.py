@@ -30,6 +30,11 @@ def is_standard(layer: Env) -> bool:
     return type(layer) in (PassiveEnvChecker, OrderEnforcing, TimeLimit) and not is_patched(layer)
 
 
+def custom_layers(env: Env) -> list[Env]:
+    """The env itself, and then, from the inside out, the wrappers that `gym.make` did not add."""
+    return [layer for layer in layers_of(env) if not is_standard(layer)][::-1]
+
+
 def is_bare(env: Env) -> bool:
     """Whether the env's wrappers are only `gym.make`'s own, so that it may be stepped directly."""
     *wrappers, _ = layers_of(env)

@@ -1,0 +1,73 @@
+"""Presets: agents' settings on an env, which the env's package ships in a `neuroevo.toml`."""
+
+import fnmatch
+import functools
+import sys
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from neuroevo.errors import UsageError
+from neuroevo.settings import names_of
+from neuroevo.tasks.making import announced_packages
+from neuroevo.tasks.task import EnvTask, Task
+
+FILE_NAME = "neuroevo.toml"
+
+
+class Preset(msgspec.Struct, forbid_unknown_fields=True):
+    """Attributes:
+    env: A glob over ids.
+    agents: Their names. Without them it holds the env's conventions, for every evolved agent.
+    """
+
+    env: str
+    settings: dict[str, Any]
+    agents: list[str] | None = None
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    preset: list[Preset] = []
+
+
+def preset_for(agent: Any, task: Task) -> dict[str, Any]:
+    """What an agent's class gets on a task."""
+    if not isinstance(task, EnvTask) or task.id is None:
+        return {}
+    packages = [kind.__module__.partition(".")[0] for kind in reversed(type(task.env.unwrapped).__mro__)]
+    matching = (each for each in presets_of(agent, packages) if fnmatch.fnmatchcase(task.id, each.env))
+    return {name: value for each in matching for name, value in each.settings.items()}
+
+
+def presets_of(agent: Any, packages: Iterable[str] = ()) -> list[Preset]:
+    """Later ones override earlier: conventions, those for the agents that it derives from, and then its own."""
+    presets = [each for package in dict.fromkeys([*announced_packages(), *packages]) for each in _read(package)]
+    known = names_of(*agent.settings_classes())
+    conventions = [
+        Preset(each.env, {name: value for name, value in each.settings.items() if name in known})
+        for each in presets
+        if each.agents is None and hasattr(agent, "algorithm_class")
+    ]
+    own = [
+        each
+        for kind in reversed(agent.__mro__)
+        if "name" in vars(kind) and set(names_of(*kind.settings_classes())) <= set(known)
+        for each in presets
+        if kind.name in (each.agents or ())
+    ]
+    return conventions + own
+
+
+@functools.cache
+def _read(package: str) -> Sequence[Preset]:
+    module = sys.modules.get(package)
+    file = Path(getattr(module, "__file__", None) or "").parent / FILE_NAME
+    if not (hasattr(module, "__path__") and file.is_file()):
+        return ()
+    try:
+        return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), _File).preset
+    except ValueError as error:
+        raise UsageError(f"{file} is not a valid file of presets: {error}") from None

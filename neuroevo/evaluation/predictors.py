@@ -1,0 +1,157 @@
+"""Episodes for anything with Stable-Baselines3's `predict`.
+
+They are played in turn on the env itself, unless playing them side by side is sure to give the same.
+"""
+
+import inspect
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, iterate
+
+from gym_compiled import KernelEnv, KernelVectorEnv
+from neuroevo.errors import UsageError
+from neuroevo.evaluation.episodes import RESULT, Episodes, Results
+from neuroevo.evaluation.plain import Actor, play_in_turn
+from neuroevo.tasks.episode import ENDLESS, Arena, Ending, endless, not_finite
+from neuroevo.tasks.probing import independent_copies
+from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.wrappers import Env, kernel_env, time_limit
+
+_KERNEL_LANES, _PLAIN_LANES = 1024, 16
+
+
+def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
+    takes_masks = "action_masks" in inspect.signature(agent.predict).parameters
+    is_masked = takes_masks and task.env.has_wrapper_attr("action_masks")
+    batches = (_is_sb3_model(agent) or getattr(agent, "predicts_batches", False)) and not is_masked
+    if _is_sb3_model(agent) and agent.get_vec_normalize_env() is not None:
+        agent = _Normalised(agent)
+
+    inner, endings = kernel_env(task.env), None
+    with task.lock:
+        if batches and inner is not None:
+            chunks = _chunks(episodes.each, _KERNEL_LANES)
+            endings = [each for jobs in chunks for each in _play_on_kernel(agent, inner, task, episodes, jobs)]
+        elif batches and episodes.each > 1 and episodes.step_limit is None:
+            endings = _play_on_copies(agent, task, episodes)
+        if endings is None:
+            task.interruptions += 1
+            masks = task.env.get_wrapper_attr("action_masks") if is_masked else None
+            arena, jobs = Arena(task.env, task.name), range(episodes.each)
+            endings = play_in_turn(arena, task.draws, episodes, jobs, lambda _: actor_of(agent, masks))
+    results = np.array(endings, RESULT)
+    return Results.of(results, episodes.each, int(results["length"].sum()), None)
+
+
+def _is_sb3_model(agent: Any) -> bool:
+    base = sys.modules.get("stable_baselines3.common.base_class")
+    return base is not None and isinstance(agent, base.BaseAlgorithm)
+
+
+class _Normalised:
+    """An SB3 model with the `VecNormalize` it was trained in, without which it sees nonsense."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._normalise = model, model.get_vec_normalize_env().normalize_obs
+
+    def predict(self, observation: Any, **keywords: Any) -> Any:
+        return self._model.predict(self._normalise(observation), **keywords)
+
+
+def _chunks(count: int, size: int) -> list[range]:
+    return [range(first, min(count, first + size)) for first in range(0, count, size)]
+
+
+def actor_of(agent: Any, masks: Any = None) -> Actor:
+    """For one episode. `masks` gives the legal actions, as sb3-contrib's `action_masks` does."""
+    memory, starting = None, True
+
+    def act(observation: Any) -> Any:
+        nonlocal memory, starting
+        legal = {} if masks is None else {"action_masks": masks()}
+        action, memory = agent.predict(
+            observation, state=memory, episode_start=np.array([starting]), deterministic=True, **legal
+        )
+        starting = False
+        # Table-driven envs use the action as a key.
+        return action[()] if isinstance(action, np.ndarray) and action.ndim == 0 else action
+
+    return act
+
+
+def _play_on_copies(agent: Any, task: EnvTask, episodes: Episodes) -> list[Ending] | None:
+    """None if the env turns out to carry anything from one episode to the next."""
+    with independent_copies(task, min(episodes.each, _PLAIN_LANES)) as lanes:
+        chunks = _chunks(episodes.each, _PLAIN_LANES) if lanes.envs else []
+        endings = [each for jobs in chunks for each in _play_side_by_side(agent, lanes.envs, task, episodes, jobs)]
+    return endings if lanes.were_independent else None
+
+
+def _play_side_by_side(agent: Any, envs: list[Env], task: EnvTask, episodes: Episodes, jobs: range) -> list[Ending]:
+    """A lane that has finished keeps its last observation in the batch, so that the others' sums round as ever."""
+    live = {
+        lane: Arena(env, task.name).episode(episodes.seed(job), episodes.options(job))
+        for lane, (env, job) in enumerate(zip(envs, jobs, strict=False))
+    }
+    observations, endings, memory = [next(episode) for episode in live.values()], {}, None
+    observed, acted = task.spaces()
+    acted, starting = batch_space(acted, len(jobs)), np.ones(len(jobs), np.bool_)
+    while live:
+        try:
+            batch = _stacked(observations, observed)
+        except (ValueError, LookupError) as error:
+            raise UsageError(f"{task.name} gave an observation that is not of its space {observed}: {error}") from None
+        actions, memory = agent.predict(batch, state=memory, episode_start=starting, deterministic=True)
+        starting = np.zeros(len(jobs), np.bool_)
+        for lane, action in enumerate(iterate(acted, actions)):
+            if lane in live:
+                answer = live[lane].send(action)
+                if type(answer) is Ending:
+                    endings[lane] = answer
+                    del live[lane]
+                else:
+                    observations[lane] = answer
+    return [endings[lane] for lane in range(len(jobs))]
+
+
+def _stacked(observations: list[Any], space: Any) -> Any:
+    """Unlike Gymnasium's `concatenate`, this neither broadcasts nor casts."""
+    if isinstance(space, spaces.Dict):
+        return {key: _stacked([each[key] for each in observations], part) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_stacked([each[index] for each in observations], part) for index, part in enumerate(space))
+    batch = np.array(observations)
+    if batch.shape[1:] != space.shape:
+        raise ValueError(f"it has shape {batch.shape[1:]}")
+    return batch
+
+
+def _play_on_kernel(agent: Any, env: KernelEnv, task: EnvTask, episodes: Episodes, jobs: range) -> list[Ending]:
+    """One episode in each lane of a vector env. What a lane does after its episode is ignored."""
+    limit = episodes.step_limit or time_limit(task.env)
+    lanes = KernelVectorEnv(env, len(jobs), limit)
+    seeds: Any = [episodes.seed(job) for job in jobs]
+    observations, _ = lanes.reset(seed=seeds)
+    for lane, job in enumerate(jobs if episodes.starts else ()):
+        options = {**(episodes.options(job) or {}), "reset_mask": np.arange(len(jobs)) == lane}
+        observations, _ = lanes.reset(seed=seeds, options=options)
+
+    totals, lengths = np.zeros(len(jobs)), np.zeros(len(jobs), np.int64)
+    live, failed, memory = np.ones(len(jobs), np.bool_), np.zeros(len(jobs), np.bool_), None
+    for step in range(1, (limit or ENDLESS) + 1):
+        starting = np.full(len(jobs), step == 1)
+        actions, memory = agent.predict(observations, state=memory, episode_start=starting, deterministic=True)
+        observations, rewards, terminated, truncated, _ = lanes.step(actions)
+        np.add(totals, rewards, out=totals, where=live)
+        if not math.isfinite(totals.sum()):
+            raise not_finite(task.name, "reward", step, seeds[np.argmin(np.isfinite(totals))])
+        lengths += live
+        failed |= live & terminated
+        live &= ~(terminated | truncated)
+        if not live.any():
+            return list(map(Ending, totals.tolist(), lengths.tolist(), failed.tolist()))
+    raise endless(task.name, seeds[np.argmax(live)])

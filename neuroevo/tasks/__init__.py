@@ -1,0 +1,1 @@
+"""What an agent is trained on: making, copying, fingerprinting, seeding and closing envs."""

@@ -1,0 +1,111 @@
+"""Getting an env from an id, an instance or a function."""
+
+import dataclasses
+import functools
+import importlib.metadata
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.wrappers import TimeLimit
+
+from neuroevo.errors import UsageError, suggestion, summary_of, whole_number
+from neuroevo.tasks.generators import seed_all, turns
+from neuroevo.tasks.wrappers import Env, time_limit
+
+Maker: TypeAlias = Callable[[], Env]
+EnvLike: TypeAlias = str | Env | Callable[[], Env]
+
+
+@functools.cache
+def announced_packages() -> list[str]:
+    """Import the packages in the `neuroevo.envs` entry-point group, and give their names."""
+    return sorted(entry.load().__name__ for entry in importlib.metadata.entry_points(group="neuroevo.envs"))
+
+
+def announced_ids() -> list[str]:
+    packages = announced_packages()
+    return [id for id, spec in gym.registry.items() if _package_of(spec) in packages]
+
+
+def _package_of(spec: EnvSpec) -> str:
+    entry = spec.entry_point
+    module = entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
+    return module.partition(".")[0]
+
+
+def make(id: str | EnvSpec, arguments: Mapping[str, Any]) -> Env:
+    """`gym.make`, with its failures as messages for the user."""
+    announced_packages()
+    if arguments.get("max_episode_steps") not in (None, -1):
+        limit = whole_number("max_episode_steps", arguments["max_episode_steps"])
+        arguments = {**arguments, "max_episode_steps": limit}
+    try:
+        return gym.make(id, **arguments)
+    except (gym.error.UnregisteredEnv, gym.error.DeprecatedEnv) as error:
+        hint = suggestion(id, list(gym.registry)) if "Did you mean" not in str(error) else ""
+        raise UsageError(
+            f"unknown env id {id!r}: {error}{hint} Choose from {', '.join(announced_ids())}, any of "
+            "Gymnasium's ids, or module:Id for an env that a module of yours registers"
+        ) from None
+    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
+        raise UsageError(f"cannot make {getattr(id, 'id', id)}: {error}") from error
+    except Exception as error:
+        given = "".join(f" {name}={value!r}" for name, value in arguments.items())
+        raise UsageError(f"cannot make {getattr(id, 'id', id)}{given}: {summary_of(error)}") from error
+
+
+def first_env(given: EnvLike, arguments: Mapping[str, Any]) -> tuple[Env, Maker | None]:
+    """The env, and what makes another in any process. An instance has no maker: `deepcopy` resets many envs."""
+    if isinstance(given, str):
+        env = _repeatably(make, given, arguments)
+        return env, functools.partial(_repeatably, make, _portable_spec(env), arguments)
+    if set(arguments) - {"max_episode_steps"}:
+        raise UsageError("env arguments go with an id, not with an env or a function")
+    env = _repeatably(_build, given, arguments.get("max_episode_steps"))
+    if isinstance(given, gym.Env) or _holds(given, env):
+        return env, None
+    spec = _portable_spec(env) if getattr(env.unwrapped.spec, "id", None) in gym.registry else None
+    return env, functools.partial(_repeatably, _build, given, arguments.get("max_episode_steps"), spec)
+
+
+def _repeatably(build: Callable[..., Env], *arguments: Any) -> Env:
+    """An env that draws its maze from `np.random` must be the same env each time that it is made."""
+    with turns.take():
+        seed_all(0)
+        return build(*arguments)
+
+
+def _holds(function: Any, env: Env) -> bool:
+    """Whether the function only hands out an env that its caller made, as `lambda: env` does."""
+    if not inspect.isfunction(function):
+        return False
+    seen = inspect.getclosurevars(function)
+    values = [*seen.nonlocals.values(), *seen.globals.values(), *(function.__defaults__ or ())]
+    return any(isinstance(value, gym.Env) and value.unwrapped is env.unwrapped for value in values)
+
+
+def _build(env: Any, step_limit: int | None, spec: EnvSpec | None = None) -> Env:
+    announced_packages()
+    if spec is not None:  # A function may call `gym.make` in a worker that never saw the id registered.
+        gym.registry.setdefault(spec.id, spec)
+    made = env() if callable(env) and not isinstance(env, gym.Env) else env
+    if not isinstance(made, gym.Env):
+        raise UsageError(
+            f"env must be an id, a single gymnasium.Env, or a function that makes one, not {type(made).__name__}"
+        )
+    if step_limit is None:
+        return made
+    if whole_number("max_episode_steps", step_limit) > (time_limit(made) or step_limit):
+        raise UsageError(f"this env already ends after {time_limit(made):,} steps: give gym.make the longer limit")
+    return TimeLimit(made, int(step_limit))
+
+
+def _portable_spec(env: Env) -> EnvSpec:
+    """The registry's entry, with its creator loaded: a worker may not have seen it registered."""
+    assert env.unwrapped.spec is not None
+    spec = gym.spec(env.unwrapped.spec.id)
+    creator: Any = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    return dataclasses.replace(spec, entry_point=creator)

@@ -1,0 +1,102 @@
+"""Finding out, with some random steps, whether an env's episodes depend on their seeds alone."""
+
+import contextlib
+import copy
+import functools
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from neuroevo.tasks.edits import EditTracker
+from neuroevo.tasks.episode import Arena, Ending, play
+from neuroevo.tasks.fingerprint import digest
+from neuroevo.tasks.generators import States
+from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.wrappers import Env, time_limit
+
+_STEPS = 100
+
+
+class Seeding(NamedTuple):
+    """Attributes:
+    repeats: Whether a seed gave the same episode again, after another had been played.
+    matters: Whether two seeds gave different episodes.
+    """
+
+    repeats: bool
+    matters: bool
+
+
+def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
+    """Of the task's env, or of a copy of it."""
+    first_seed = task.seed_range().start
+    arena = Arena(task.env if env is None else env, task.name)
+    actions = copy.deepcopy(task.spaces()[1])
+    limit = min(_STEPS, time_limit(task.env) or _STEPS)
+
+    def trace(seed: int, seed_generators: Any) -> tuple[bytes, Ending]:
+        seen = hashlib.sha256()
+
+        def act(observation: Any) -> Any:
+            seen.update(repr(digest(observation)).encode())
+            return actions.sample()
+
+        if seed_generators:
+            seed_generators(seed)
+        actions.seed(0)
+        ending = play(arena.episode(seed, step_limit=limit), act)
+        return seen.digest(), ending
+
+    with task.in_use(), task.lock:
+        task.interruptions += env is None
+        seeds = (first_seed, first_seed + 1, first_seed)
+        first, other, again = task.draws.seeded(lambda some, seed: [trace(each, seed) for each in some], seeds)
+    return Seeding(first == again, first != other)
+
+
+@dataclass
+class Lanes:
+    envs: list[Env]
+    were_independent: bool = False
+
+
+class _Spares:
+    """Copies of a task's env that are kept for scoring. None at all once they have proved unfit."""
+
+    def __init__(self) -> None:
+        self.envs: list[Env] = []
+        self.are_fit = True
+
+    def close(self) -> None:
+        """The task closes its copies itself."""
+
+
+@contextlib.contextmanager
+def independent_copies(task: EnvTask, count: int) -> Iterator[Lanes]:
+    """Copies on which episodes may run side by side, if there can be any.
+
+    Afterwards, `were_independent` says whether nothing outlasted an episode or came from the global generators.
+    """
+    spares = task.resource(_Spares)
+    if spares.are_fit and task.has_maker and not spares.envs:
+        spares.envs = task.copies(1)
+        spares.are_fit = bool(spares.envs) and _is_independent(task, spares.envs[0])
+    if spares.are_fit and 0 < len(spares.envs) < count:
+        spares.envs += task.copies(count - len(spares.envs))
+    lanes = Lanes(spares.envs[:count] if spares.are_fit and len(spares.envs) >= count else [])
+    checks, generators = [_memory_check(task, env) for env in lanes.envs], States.now()
+    yield lanes
+    if generators.have_moved():
+        spares.are_fit = False
+    lanes.were_independent = spares.are_fit = spares.are_fit and bool(checks) and not any(check() for check in checks)
+
+
+def _is_independent(task: EnvTask, env: Env) -> bool:
+    remembers = _memory_check(task, env)
+    return probe_seeding(task, env).repeats and not task.draws.seen and not remembers()
+
+
+def _memory_check(task: EnvTask, env: Env) -> "functools.partial[bool]":
+    reset = functools.partial(task.reset, task.seed_range().start, env)
+    return functools.partial(EditTracker(env, reset).remembers, reset)

@@ -1,0 +1,76 @@
+"""Wrappers that learn as they are played, as `NormalizeObservation` does. What they learn belongs to the policy."""
+
+import contextlib
+from collections.abc import Container, Iterator
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.tasks.fingerprint import assign, is_shared
+from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.wrappers import custom_layers
+
+Statistics: TypeAlias = dict[str, NDArray[Any]]
+
+
+def _wrappers(task: Task, kind: Any = gym.Wrapper) -> list[int]:
+    layers = custom_layers(task.env) if isinstance(task, EnvTask) else []
+    return [index for index, layer in enumerate(layers) if isinstance(layer, kind)]
+
+
+def _kind_of(value: Any) -> str:
+    return np.asarray(value).dtype.kind if isinstance(value, int | float | np.number | np.ndarray) else "O"
+
+
+def statistics_of(task: Task, kind: Any = gym.Wrapper, also: Container[str] = ()) -> Statistics:
+    """The numbers that playing has changed in each wrapper that keeps more than counts, and any under `also`."""
+    layers = _wrappers(task, kind)
+    if not (layers and isinstance(task, EnvTask) and task.is_tracked):
+        return {}
+    tracker = task.tracker
+    tracker.catch_up()
+    numbers = {
+        path: value
+        for path, value in tracker.now.values.items()
+        if path[0] in layers and not is_shared(path) and _kind_of(value) in "iuf"
+        if path in tracker.state or tracker.key(path) in also
+    }
+    keepers = {path[0] for path, value in numbers.items() if _kind_of(value) == "f" or tracker.key(path) in also}
+    return {tracker.key(path): np.array(value) for path, value in numbers.items() if path[0] in keepers}
+
+
+def restore_statistics(task: Task, statistics: Statistics, kind: Any = gym.Wrapper) -> None:
+    """For such of those wrappers as this env has too, at the same depth."""
+    layers = _wrappers(task, kind)
+    if not (statistics and layers and isinstance(task, EnvTask)):
+        return
+    tracker = task.tracker
+    with task.in_use():
+        tracker.catch_up()
+        for path, old in tracker.now.values.items():
+            if path[0] in layers and _kind_of(old) in "iuf" and (new := statistics.get(tracker.key(path))) is not None:
+                assign(tracker.now, path, new.copy() if new.ndim or isinstance(old, np.ndarray) else new.item())
+                tracker.state.add(path)
+
+
+def keeps_statistics(task: EnvTask) -> bool:
+    """Whether copies of the env would each come to transform observations or rewards in their own way."""
+    return bool(_wrappers(task, gym.wrappers.NormalizeReward) or statistics_of(task, gym.ObservationWrapper))
+
+
+@contextlib.contextmanager
+def observing_with(task: Task, statistics: Statistics) -> Iterator[None]:
+    """For scoring: observation wrappers start from an agent's statistics, and afterwards have their own again."""
+    if not (statistics and isinstance(task, EnvTask) and _wrappers(task, gym.ObservationWrapper)):
+        yield
+        return
+    with task.lock:
+        task.seed_range()
+        own = statistics_of(task, gym.ObservationWrapper, statistics)
+        restore_statistics(task, statistics, gym.ObservationWrapper)
+        try:
+            yield
+        finally:
+            restore_statistics(task, own, gym.ObservationWrapper)
