@@ -8,7 +8,6 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
-from neuroevo.tasks.task import EnvTask
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from toy_envs import AnySpaces, Recorded, globals_now, play, quick
@@ -19,6 +18,7 @@ from neuroevo.baselines.policy import torch_threads
 from neuroevo.baselines.vec_env import TrainingVecEnv, lanes_for, python_envs
 from neuroevo.catalogue import BASELINES
 from neuroevo.networks.interface import Interface
+from neuroevo.tasks.task import EnvTask
 
 
 @pytest.mark.parametrize("name", BASELINES)

@@ -128,7 +128,7 @@ def restored(data: Any, kind: type[Kind]) -> Kind:
 
     try:
         return converted(data, kind, dec_hook=keep_array, str_keys=True)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, IndexError) as error:  # The latter for an array in a dataclass's place.
         raise damaged(error) from None
 
 

@@ -6,6 +6,7 @@ They are played in turn on the env itself, unless playing them side by side is s
 import inspect
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from neuroevo.errors import UsageError
 from neuroevo.evaluation.episodes import RESULT, Episodes, Results
 from neuroevo.evaluation.plain import Actor, play_in_turn
 from neuroevo.tasks.episode import ENDLESS, Arena, Ending, endless, not_finite
+from neuroevo.tasks.generators import seed_all, turns
 from neuroevo.tasks.probing import independent_copies
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import Env, kernel_env, time_limit
@@ -42,7 +44,11 @@ def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
             task.interruptions += 1
             masks = task.env.get_wrapper_attr("action_masks") if is_masked else None
             arena, jobs = Arena(task.env, task.name), range(episodes.each)
-            endings = play_in_turn(arena, task.draws, episodes, jobs, lambda _: actor_of(agent, masks))
+
+            def actor_for(job: int) -> Actor:
+                return _seated_actor(agent, task, job, len(jobs)) if batches else actor_of(agent, masks)
+
+            endings = play_in_turn(arena, task.draws, episodes, jobs, actor_for)
     results = np.array(endings, RESULT)
     return Results.of(results, episodes.each, int(results["length"].sum()), None)
 
@@ -83,12 +89,46 @@ def actor_of(agent: Any, masks: Any = None) -> Actor:
     return act
 
 
+def _seated_actor(agent: Any, task: EnvTask, job: int, jobs: int) -> Actor:
+    """For one episode, in the row and the size of batch that it would have had side by side: torch rounds by those."""
+    lane = job % _PLAIN_LANES
+    act = _batch_actor(agent, task, width := min(_PLAIN_LANES, jobs - job + lane))
+    return lambda observation: act([observation] * width)[lane]
+
+
+def _batch_actor(agent: Any, task: EnvTask, width: int) -> Callable[[list[Any]], list[Any]]:
+    """For so many episodes that start together."""
+    observed, acted = task.spaces()
+    acted, memory, starting = batch_space(acted, width), None, np.ones(width, np.bool_)
+
+    def act(observations: list[Any]) -> list[Any]:
+        nonlocal memory, starting
+        try:
+            batch = _stacked(observations, observed)
+        except (ValueError, LookupError) as error:
+            raise UsageError(f"{task.name} gave an observation that is not of its space {observed}: {error}") from None
+        actions, memory = agent.predict(batch, state=memory, episode_start=starting, deterministic=True)
+        starting = np.zeros(width, np.bool_)
+        return list(iterate(acted, actions))
+
+    return act
+
+
 def _play_on_copies(agent: Any, task: EnvTask, episodes: Episodes) -> list[Ending] | None:
-    """None if the env turns out to carry anything from one episode to the next."""
-    with independent_copies(task, min(episodes.each, _PLAIN_LANES)) as lanes:
+    """None if the env turns out to carry anything from one episode to the next, or to use the global generators."""
+
+    def play_all() -> list[Ending]:
         chunks = _chunks(episodes.each, _PLAIN_LANES) if lanes.envs else []
-        endings = [each for jobs in chunks for each in _play_side_by_side(agent, lanes.envs, task, episodes, jobs)]
-    return endings if lanes.were_independent else None
+        return [each for jobs in chunks for each in _play_side_by_side(agent, lanes.envs, task, episodes, jobs)]
+
+    with independent_copies(task, min(episodes.each, _PLAIN_LANES)) as lanes:
+        generators, endings = turns.callers_states(), play_all()
+        if generators and turns.callers_have_moved_from(generators):
+            # By a rare draw of the env's, or by another thread.
+            with turns.take():
+                seed_all(0)
+                task.draws.seen = task.draws.seen or play_all() != endings
+    return endings if lanes.were_independent and not task.draws.seen else None
 
 
 def _play_side_by_side(agent: Any, envs: list[Env], task: EnvTask, episodes: Episodes, jobs: range) -> list[Ending]:
@@ -97,17 +137,10 @@ def _play_side_by_side(agent: Any, envs: list[Env], task: EnvTask, episodes: Epi
         lane: Arena(env, task.name).episode(episodes.seed(job), episodes.options(job))
         for lane, (env, job) in enumerate(zip(envs, jobs, strict=False))
     }
-    observations, endings, memory = [next(episode) for episode in live.values()], {}, None
-    observed, acted = task.spaces()
-    acted, starting = batch_space(acted, len(jobs)), np.ones(len(jobs), np.bool_)
+    observations, endings = [next(episode) for episode in live.values()], {}
+    act = _batch_actor(agent, task, len(jobs))
     while live:
-        try:
-            batch = _stacked(observations, observed)
-        except (ValueError, LookupError) as error:
-            raise UsageError(f"{task.name} gave an observation that is not of its space {observed}: {error}") from None
-        actions, memory = agent.predict(batch, state=memory, episode_start=starting, deterministic=True)
-        starting = np.zeros(len(jobs), np.bool_)
-        for lane, action in enumerate(iterate(acted, actions)):
+        for lane, action in enumerate(act(observations)):
             if lane in live:
                 answer = live[lane].send(action)
                 if type(answer) is Ending:

@@ -35,12 +35,13 @@ class Arena:
 
     Attributes:
         env: What is stepped. `gym.make`'s own wrappers cost a tenth of a cheap step, and of them only the time
-            limit has any effect, so they are left out.
+            limit has any effect, so they are left out, unless `is_checked` and they can reset it.
     """
 
-    def __init__(self, env: Env, name: str) -> None:
+    def __init__(self, env: Env, name: str, is_checked: bool = False) -> None:
         self.name, self._time_limit = name, time_limit(env)
-        self.env, self._counts_steps = (env.unwrapped, True) if is_bare(env) else (env, False)
+        is_checked = is_checked and "options" in inspect.signature(env.unwrapped.reset).parameters
+        self.env, self._counts_steps = (env.unwrapped, True) if is_bare(env) and not is_checked else (env, False)
 
     def reset(self, seed: int | None, options: dict[str, Any] | None = None) -> Any:
         try:

@@ -31,12 +31,13 @@ class States(NamedTuple):
             _torch().set_rng_state(self.torch)
 
     def have_moved(self) -> bool:
-        now = States.now()
-        if now.python != self.python or now.numpy[2:] != self.numpy[2:]:
+        return States.now().differ_from(self)
+
+    def differ_from(self, before: "States") -> bool:
+        if (self.python, self.numpy[2:]) != (before.python, before.numpy[2:]):
             return True
-        return now.numpy[1].tobytes() != self.numpy[1].tobytes() or not (
-            self.torch is None or self.torch.equal(now.torch)
-        )
+        is_torch_alike = before.torch is None or before.torch.equal(self.torch)
+        return not is_torch_alike or self.numpy[1].tobytes() != before.numpy[1].tobytes()
 
 
 def _torch() -> Any:
@@ -57,18 +58,28 @@ class Turns:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.begun = self.ended = 0
 
     @contextlib.contextmanager
     def take(self) -> Iterator[None]:
         with self.lock:
             callers = States.now()
-            self.begun += 1
             try:
                 yield
             finally:
                 callers.restore()
-                self.ended += 1
+
+    def callers_states(self) -> States | None:
+        """None during another thread's turn."""
+        if not self.lock.acquire(blocking=False):
+            return None
+        try:
+            return States.now()
+        finally:
+            self.lock.release()
+
+    def callers_have_moved_from(self, before: States) -> bool:
+        now = self.callers_states()
+        return now is not None and now.differ_from(before)
 
 
 turns = Turns()
@@ -92,17 +103,16 @@ class GlobalDraws:
         """Call `play(jobs, seed)`, which must call `seed`, if it is given one, before each episode."""
         if self.seen is None:
             return self.seeded(play, jobs[:1]) + (self.repeatably(play, jobs[1:]) if len(jobs) > 1 else [])
-        turn = turns.ended
-        if self.seen or turns.begun != turn:
+        before = None if self.seen else turns.callers_states()
+        if before is None:
             return self.seeded(play, jobs)
-        before = States.now()
         results = play(jobs, None)
-        if not before.have_moved() and turns.begun == turn:
+        if not turns.callers_have_moved_from(before):
             return results
-        was_alone = turns.begun == turn
         results = self.seeded(play, jobs)  # A rare draw, or else another thread's.
-        if self.seen and was_alone:
-            before.restore()
+        if self.seen:
+            with turns.lock:
+                before.restore()
         return results
 
     def seeded(self, play: Play[Result], jobs: Sequence[int], may_clear: bool = True) -> list[Result]:

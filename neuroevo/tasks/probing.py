@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from neuroevo.tasks.edits import EditTracker
 from neuroevo.tasks.episode import Arena, Ending, play
 from neuroevo.tasks.fingerprint import digest
-from neuroevo.tasks.generators import States
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import Env, time_limit
 
@@ -76,19 +75,18 @@ class _Spares:
 def independent_copies(task: EnvTask, count: int) -> Iterator[Lanes]:
     """Copies on which episodes may run side by side, if there can be any.
 
-    Afterwards, `were_independent` says whether nothing outlasted an episode or came from the global generators.
+    Afterwards, `were_independent` says whether nothing outlasted an episode.
     """
     spares = task.resource(_Spares)
+    spares.are_fit &= not task.draws.seen
     if spares.are_fit and task.has_maker and not spares.envs:
         spares.envs = task.copies(1)
         spares.are_fit = bool(spares.envs) and _is_independent(task, spares.envs[0])
     if spares.are_fit and 0 < len(spares.envs) < count:
         spares.envs += task.copies(count - len(spares.envs))
     lanes = Lanes(spares.envs[:count] if spares.are_fit and len(spares.envs) >= count else [])
-    checks, generators = [_memory_check(task, env) for env in lanes.envs], States.now()
+    checks = [_memory_check(task, env) for env in lanes.envs]
     yield lanes
-    if generators.have_moved():
-        spares.are_fit = False
     lanes.were_independent = spares.are_fit = spares.are_fit and bool(checks) and not any(check() for check in checks)
 
 

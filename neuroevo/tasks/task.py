@@ -190,9 +190,9 @@ class EnvTask(Task):
         is_itself = kernel_env(env) is not None if isinstance(env.unwrapped, KernelEnv) else is_bare(env)
         return is_itself and self.declared("deterministic", False) is True
 
-    def reset(self, seed: int, env: Env | None = None) -> Any:
+    def reset(self, seed: int, env: Env | None = None, is_checked: bool = False) -> Any:
         """The first observation of an episode that is not going to be played."""
-        arena = Arena(self.env if env is None else env, self.name)
+        arena = Arena(self.env if env is None else env, self.name, is_checked)
         self.interruptions += env is None
 
         def reset(_: Any, seed_generators: Any) -> list[Any]:
@@ -220,7 +220,7 @@ class EnvTask(Task):
                 refusal = error
             else:
                 self._seed_range = seeds
-                self.reset(seeds.start, env)
+                self.reset(seeds.start, env, is_checked=True)
                 return
         self.reset(0, env)  # If this fails too, the seed was not the trouble.
         raise UsageError(
