@@ -38,7 +38,7 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
     observation_names: Sequence[str] = ()
     action_names: Sequence[str] = ()
 
-    observation_space: spaces.Box[Any]
+    observation_space: "spaces.Box[Any]"
 
     def __init__(
         self,

@@ -14,8 +14,9 @@ from toy_envs import AnySpaces, Recorded, globals_now, play, quick
 
 import neuroevo
 from neuroevo import UsageError
+from neuroevo.baselines.lanes import lanes_for
 from neuroevo.baselines.policy import torch_threads
-from neuroevo.baselines.vec_env import TrainingVecEnv, lanes_for, python_envs
+from neuroevo.baselines.vec_env import TrainingVecEnv
 from neuroevo.catalogue import BASELINES
 from neuroevo.networks.interface import Interface
 from neuroevo.tasks.task import EnvTask
@@ -62,10 +63,12 @@ def test_runs_share_no_episodes_and_count_their_steps():
         lambda: gym.make("CartPole-v1", max_episode_steps=15),
     ],
 )
-def test_the_adapter_steps_as_sb3s_own_vec_env(env):
+@pytest.mark.parametrize("compile", [True, False])
+def test_the_adapter_steps_as_sb3s_own_vec_env(env, compile):
     task, seeds = EnvTask(env), iter(range(5, 9))
+    task.seed_range()
     interface = Interface(*task.spaces())
-    ours = TrainingVecEnv(lanes_for(task, python_envs(task, 4), 4, interface), task.name, interface, seeds.__next__)
+    ours = TrainingVecEnv(lanes_for(task, interface, 4, compile), task.name, interface, seeds.__next__)
     theirs, endings = DummyVecEnv([env] * 4), set()
     theirs.seed(5)
     theirs.action_space.seed(0)

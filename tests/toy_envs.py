@@ -13,6 +13,7 @@ from gymnasium import spaces
 import gym_polebalance  # noqa: F401
 import gym_simplerace  # noqa: F401
 import neuroevo
+from neuroevo.tasks.wrappers import kernel_env
 
 SMALL = {
     "memetic": {"local_steps": 3},
@@ -30,8 +31,14 @@ SMALL = {
 """Settings with short generations that soon reach every branch: growth, bursts and restarts."""
 
 
+def _stepping(env):
+    """Translating takes a second for each new env, so tests that are not about that step theirs in Python."""
+    is_ours = isinstance(env, str) and env.startswith(("SimpleRace", "DoublePole"))
+    return {} if is_ours or (isinstance(env, gym.Env) and kernel_env(env)) else {"compile": False}
+
+
 def small(name, env, seed=0, **settings):
-    return neuroevo.AGENTS[name](env, seed=seed, **SMALL.get(name, {}) | settings)
+    return neuroevo.AGENTS[name](env, seed=seed, **_stepping(env) | SMALL.get(name, {}) | settings)
 
 
 QUICK = {
@@ -43,7 +50,7 @@ QUICK = {
 
 
 def quick(name, env, seed=0, **settings):
-    return neuroevo.agent_class(name)(env, seed=seed, hidden=8, **QUICK.get(name, {}) | settings)
+    return neuroevo.agent_class(name)(env, seed=seed, hidden=8, **_stepping(env) | QUICK.get(name, {}) | settings)
 
 
 def train(agent, generations):

@@ -52,12 +52,8 @@ def first_mismatch(translation: "Translation", seeds: Sequence[int], steps: int,
     flagged = 0
     for lane, seed in enumerate(seeds):
         for episode in range(episodes):
-            found = played[episode][:, lane]
-            found = found[: 1 + np.argmax(np.append(found[:-1, -2:].any(axis=1) | np.isnan(found[:-1, -3]), True))]
-            is_flagged = bool(np.isnan(found[-1, -3]))
+            found, is_flagged = _until_the_end(played[episode][:, lane])
             flagged += is_flagged and episode == 0
-            if is_flagged:  # It is not known whether that was in `reset` or in the first step.
-                found = found[: len(found) - 1 if len(found) > 2 else 0]
             problem, has_diverged = _compare(translation, None if episode else seed, actions[episode][:, lane], found)
             if problem:
                 return f"with seed {seed}{f' and {episode} more resets' * bool(episode)}, {problem}"
@@ -67,6 +63,22 @@ def first_mismatch(translation: "Translation", seeds: Sequence[int], steps: int,
         causes = "; ".join(map(str, translation.flags[:3])) or "a reward that is NaN, or a loop that does not end"
         return f"every episode that was tried needs the real env, for one of these: {causes}"
     return None
+
+
+def mismatch_with(translation: "Translation", seed: int, actions: NDArray[np.float64]) -> str | None:
+    batch = translation.batch(1, translation.time_limit)
+    batch.episodes["seed"], batch.episodes["number"] = seed, -1
+    found, _ = _until_the_end(_on_kernel(batch, actions[:, None])[:, 0])
+    problem, _ = _compare(translation, seed, actions, found)
+    return problem and f"with seed {seed}, {problem}"
+
+
+def _until_the_end(found: NDArray[np.float64]) -> tuple[NDArray[np.float64], bool]:
+    """One lane's rows up to the end of its episode, or up to its being flagged, and whether it was."""
+    found = found[: 1 + np.argmax(np.append(found[:-1, -2:].any(axis=1) | np.isnan(found[:-1, -3]), True))]
+    if not np.isnan(found[-1, -3]):
+        return found, False
+    return found[: len(found) - 1 if len(found) > 2 else 0], True  # A first step's flag may be `reset`'s.
 
 
 def _on_kernel(batch: Batch, actions: NDArray[np.float64]) -> NDArray[np.float64]:

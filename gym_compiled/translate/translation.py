@@ -13,7 +13,7 @@ from gym_compiled.batch import Batch
 from gym_compiled.generated import module_from_source
 from gym_compiled.kernel import Kernel
 from gym_compiled.spaces import Flattener
-from gym_compiled.translate.check import first_mismatch
+from gym_compiled.translate.check import first_mismatch, mismatch_with
 from gym_compiled.translate.emit import emit
 from gym_compiled.translate.episode import trace_env
 from gym_compiled.translate.errors import Untranslatable
@@ -97,6 +97,10 @@ class Translation:
     def mismatch(self, seeds: Sequence[int], *, steps: int = 100, episodes: int = 1) -> str | None:
         """Play the start of each seed's episodes on the kernel and on the env, and describe the first disagreement."""
         return first_mismatch(self, seeds, steps, episodes)
+
+    def mismatch_with(self, seed: int, actions: ArrayLike) -> str | None:
+        """Likewise for one episode with the given flattened actions, of shape (steps, action_size)."""
+        return mismatch_with(self, seed, np.asarray(actions, np.float64))
 
 
 def translate(env: gym.Env[Any, Any], origin: ArrayLike | None = None) -> Translation:

@@ -28,6 +28,10 @@ _FORGETS_EVERY = 256  # Steps.
 _SAME_EPISODE = 1e-3  # How far rounding may have carried a replay from the episode that it repeats.
 
 
+class CannotReplay(RuntimeError):
+    """An episode needs the real env, which cannot be brought to where the kernel had got."""
+
+
 @dataclass
 class _RealEnv:
     """A real env, where its generators are kept, and the lane whose episode it is in the middle of."""
@@ -110,7 +114,7 @@ class TranslatedVectorEnv(BatchVectorEnv):
         if real is None:
             real, observation = self._replay(lane, max(steps - 1, 0))
             if steps and not differences(flatten(observation), before).max() <= _SAME_EPISODE:  # type: ignore[arg-type]
-                raise RuntimeError(
+                raise CannotReplay(
                     f"env {lane} needs the real env at step {steps}, but rounding has made a replay of its episode "
                     "go another way. Use gymnasium.make_vec for this env"
                 )
@@ -126,7 +130,7 @@ class TranslatedVectorEnv(BatchVectorEnv):
         self._check_unchanged()
         seed, number, taken = self._batch.episodes[lane].tolist()
         if taken > len(self._actions):
-            raise RuntimeError(f"env {lane} needs the real env, but its episode is too long to replay")
+            raise CannotReplay(f"env {lane} needs the real env, but its episode is too long to replay")
         real = self._spare_env()
         real.lane = lane
         observation, _ = real.env.reset(seed=seed)

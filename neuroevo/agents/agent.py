@@ -22,6 +22,7 @@ from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import evaluator_for
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.scoring import solves
+from neuroevo.evaluation.translated import is_audited
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import alone
 from neuroevo.networks.policy import Policy
@@ -30,7 +31,7 @@ from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.seeds import Seeds, episode_entropy
 from neuroevo.tasks.task import EnvTask, Task
 
-EvaluatorMaker: TypeAlias = Callable[[Task, Interface, int | None], Evaluator]
+EvaluatorMaker: TypeAlias = Callable[[Task, Interface, int | None, bool | None], Evaluator]
 
 
 class Agent(Learner):
@@ -39,11 +40,12 @@ class Agent(Learner):
     Args:
         env: An id, an env, a function that makes one, or a `FitnessFunction`.
         seed: Fixes the run, whatever the threads. By default a random one, kept in `agent.seed`.
-        threads: Cores to use. By default all for an env with a kernel. Any other env uses one
+        threads: Cores to use. By default all for a compiled env. Any other env uses one
             unless asked, and then worker processes, provided it came as an id or a function.
         env_args: Passed to `gym.make` with an id.
         max_episode_steps: A time limit for the env.
-        evaluator: Makes the `Evaluator` that plays the episodes, from the task, the interface and `threads`.
+        compile: True demands that the env run as a kernel, and False forbids it. By default it does if it can.
+        evaluator: Makes the `Evaluator` that plays the episodes, from the task, the interface, `threads` and `compile`.
         **settings: Fields of the algorithm or of `Training`. They override the env's preset.
     """
 
@@ -57,10 +59,12 @@ class Agent(Learner):
         threads: int | None = None,
         env_args: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
+        compile: bool | None = None,
         evaluator: EvaluatorMaker = evaluator_for,
         **settings: Any,
     ) -> None:
         self._equip(threads, evaluator)
+        self._choose_compiling(compile)
         task = self._begin(env, seed, env_args, max_episode_steps, settings)
         self._configure({**self.settings, **self._left_to_the_task(task)})
         mirror = task.declared("mirror", None) if self.training.mirror else None
@@ -72,6 +76,9 @@ class Agent(Learner):
         check_can_be_saved(state, self._state_class(), self.name)
         moments = np.zeros((3, self.interface.inputs * self.training.normalise))
         self._progress = Progress(state=state, rng=rng, seeds=seeds, moments=moments, scaling=None)
+        if compile:
+            with task.in_use():
+                self._stepper()
 
     def _equip(self, threads: int | None, evaluator: EvaluatorMaker) -> None:
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
@@ -80,6 +87,7 @@ class Agent(Learner):
         self._search: TrainingSearch | None = None
         self._known_task: tuple[int, int] | None = None  # Its revision and reconfigurations, when last trained on.
         self._scores_hold = True
+        self._was_changed = False  # In a way that only the evaluator saw.
 
     @classmethod
     def settings_classes(cls) -> tuple[type[Any], ...]:
@@ -163,22 +171,28 @@ class Agent(Learner):
         evidence = now.evidence.outdated() if is_new else now.evidence
         self._progress = dataclasses.replace(now, seeds=now.seeds.within(task.seed_range()), evidence=evidence)
 
-    def _prepare(self) -> bool:
-        task, search, known = self.task, self._search, self._known_task
-        if search is None or not search.evaluator.is_current():
+    def _stepper(self) -> Evaluator:
+        task, old = self.task, self._search
+        if old is None or not old.evaluator.is_current():
+            self._was_changed |= old is not None and self._known_task == (task.revision, task.reconfigurations)
             search = TrainingSearch(self.training, self.interface, self._progress.seeds, np.random.default_rng(0))
             search.rng.bit_generator.state = self._progress.rng
-            search.evaluator = self._make_evaluator(task, self.interface, self.threads)
+            compile = False if self._mismatch else self._compile
+            search.evaluator = self._make_evaluator(task, self.interface, self.threads, compile)
             search.deterministic = search.evaluator.deterministic
-            self._continuous = self.interface.continuous()
-            self._tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
-            self._search = search
-        self._known_task = (task.revision, task.reconfigurations)
-        if known != self._known_task and self._progress.generation:
+            self._search, self._continuous = search, self.interface.continuous()
+        return self._ready.evaluator
+
+    def _prepare(self) -> bool:
+        self._stepper()
+        task, known, was_changed = self.task, self._known_task, self._was_changed
+        self._known_task, self._was_changed = (task.revision, task.reconfigurations), False
+        self._tests = task.declared("success_tests", ()) if self.training.stop_when_solved else ()
+        if (known != self._known_task or was_changed) and self._progress.generation:
             self._doubt_scores(is_sure=known is not None)
-        if known is not None and known[1] != task.reconfigurations:
+        if is_reconfigured := was_changed or (known is not None and known[1] != task.reconfigurations):
             self._progress = dataclasses.replace(self._progress, evidence=self._progress.evidence.outdated())
-        return known is None or known[1] != task.reconfigurations
+        return known is None or is_reconfigured
 
     @property
     def _ready(self) -> TrainingSearch:
@@ -200,12 +214,24 @@ class Agent(Learner):
     def _train(self, goes_on: Callable[[], bool]) -> None:
         self._ready.rng.bit_generator.state = self._progress.rng  # Ctrl-C may have left it in mid-generation.
         while True:
-            after = self._tested(self._next_generation())
+            after = self._tested(self._audited(self._next_generation()))
             if after.generation == 1:  # Only now may its lists and dictionaries have members.
                 check_can_be_saved(after.state, self._state_class(), self.name)
             self._progress, self._scores_hold = after, True
             if not goes_on():
                 return
+
+    def _audited(self, now: Progress) -> Progress:
+        """If the champion shows the evaluator to be wrong, the generation is played again on the real env."""
+        if not is_audited(now.generation):
+            return now
+        policy = Policy(now.champion.network, self.interface, now.scaling)
+        if (mismatch := self._ready.evaluator.audit(policy, now.seeds[now.seeds_used])) is None:
+            return now
+        self._go_on_in_python(mismatch)
+        self._search, self._scores_hold = None, False
+        self._stepper()
+        return self._next_generation()
 
     def _search_at(self, progress: Progress) -> TrainingSearch:
         search = self._ready

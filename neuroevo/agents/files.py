@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import msgspec
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
@@ -49,6 +48,8 @@ class Saved:
     mirror: Mirror | None
     origin: NDArray[np.float64] | None
     wrapper_statistics: dict[str, NDArray[Any]]
+    compile: bool | None = None
+    mismatch: str | None = None
     goal: Budget | None
     progress: Any
 
@@ -128,7 +129,7 @@ def restored(data: Any, kind: type[Kind]) -> Kind:
 
     try:
         return converted(data, kind, dec_hook=keep_array, str_keys=True)
-    except (msgspec.ValidationError, IndexError) as error:  # The latter for an array in a dataclass's place.
+    except (ValueError, IndexError, TypeError) as error:  # msgspec lets NumPy's through, for a misplaced array.
         raise damaged(error) from None
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import math
 import numbers
 import os
@@ -9,7 +10,7 @@ import secrets
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from neuroevo.agents.identity import Identity
 from neuroevo.agents.presets import preset_for
 from neuroevo.agents.saved_spaces import describe_space
 from neuroevo.errors import UsageError, whole_number
+from neuroevo.evaluation.choice import cannot_compile
 from neuroevo.networks.interface import Interface
 from neuroevo.settings import ReadOnly, as_dict, build, defaults_of
 from neuroevo.tasks.making import EnvLike
@@ -30,6 +32,17 @@ from neuroevo.tasks.task import EnvTask, Task
 Callback: TypeAlias = Callable[[Any], object]
 Reason: TypeAlias = Literal["budget", "solved", "target", "callback"]
 FilePath: TypeAlias = str | os.PathLike[str]
+
+
+log = logging.getLogger("neuroevo")
+
+
+class Stepper(Protocol):
+    """An evaluator, or a baseline's lanes. See `Evaluator`."""
+
+    compiled: bool
+    description: str
+    obstacle: str | None
 
 
 class Learner(ABC):
@@ -47,6 +60,8 @@ class Learner(ABC):
     stopped_by: Reason | None = None
 
     _seed: int
+    _compile: bool | None = None
+    _mismatch: str | None = None  # Where a kernel was found to disagree with the env.
     _settings: list[Any]
     _task: Task | None = None
     _recipes: dict[str | None, Recipe]  # The env that it was loaded with, under None, and last saved with, by path.
@@ -126,6 +141,7 @@ class Learner(ABC):
         task.seed_range()
         restore_statistics(task, self.wrapper_statistics())
         is_new = self._task is not None or (is_given and self._is_another(task.recipe()))
+        self._mismatch = None if is_new else self._mismatch
         self._meet_task(task, is_new)
         self._task = task
 
@@ -136,6 +152,35 @@ class Learner(ABC):
     @abstractmethod
     def _meet_task(self, task: Task, is_new: bool) -> None:
         """The task is about to be replaced: by another, or by what a file says that it was."""
+
+    def _choose_compiling(self, compile: bool | None) -> None:
+        if not isinstance(compile, bool | None):
+            raise UsageError(f"compile must be True, False or None, not {compile!r}")
+        self._compile = compile
+
+    def _go_on_in_python(self, mismatch: str) -> None:
+        if self._compile:
+            raise cannot_compile(self.task, mismatch)
+        self._mismatch = mismatch
+        log.warning("%s's kernel does not agree with it: %s. Going on in Python.", self.task.name, mismatch)
+
+    @abstractmethod
+    def _stepper(self) -> Stepper:
+        """What steps the task as it now stands."""
+
+    @property
+    def compiled(self) -> bool:
+        """Whether training runs the env as a kernel."""
+        with self.task.in_use():
+            return self._stepper().compiled
+
+    @property
+    def stepping(self) -> str:
+        """How training steps the env, in one line."""
+        with self.task.in_use():
+            stepper = self._stepper()
+        obstacle = stepper.obstacle or (self._mismatch and f"its kernel disagreed {self._mismatch}")
+        return f"{self.task.name} is {stepper.description}" + (f": {obstacle}" if obstacle else ".")
 
     def close(self) -> None:
         """Close every env that the agent made. One that it was given is left open. `predict` goes on working."""
@@ -321,6 +366,8 @@ class Learner(ABC):
             mirror=self.interface.mirror,
             origin=self.interface.origin,
             wrapper_statistics=self.wrapper_statistics(),
+            compile=self._compile,
+            mismatch=self._mismatch,
             goal=self.goal,
             progress=self._progress_to_save(),
         )
@@ -341,6 +388,8 @@ class Learner(ABC):
         agent._seed, agent.goal, agent._recipes = saved.seed, saved.goal, {None: saved.env}
         agent.interface, agent._saved_statistics = saved.interface(), saved.wrapper_statistics
         agent._configure(saved.settings)
+        agent._mismatch = None if "compile" in options else saved.mismatch
+        agent._choose_compiling(options.pop("compile", saved.compile))
         agent._restore(saved, **options)
         if env is not None:
             agent.set_env(env)

@@ -34,6 +34,7 @@ class ProgressBar:
         assert agent.goal is not None
         self._unit, self._due, self._display = agent.goal.unit, 0.0, progress_display()
         self._display.console.print(describe(agent), markup=False, highlight=False, soft_wrap=True)
+        self._display.console.print(agent.stepping, markup=False, highlight=False, soft_wrap=True)
         self._bar = self._display.add_task(agent.name, total=agent.goal.amount, completed=int(agent.spent(self._unit)))
         with self._display:
             yield

@@ -18,12 +18,14 @@ from neuroevo.agents.budget import Budget
 from neuroevo.agents.files import Counter, Saved, Seconds, restored
 from neuroevo.agents.learner import FilePath, Learner, Status
 from neuroevo.agents.target import Evidence
+from neuroevo.baselines.lanes import Lanes, lanes_for
 from neuroevo.baselines.policy import VARIANCE_FLOOR, BaselinePolicy, Parameters, torch_threads
 from neuroevo.baselines.settings import Common
-from neuroevo.baselines.vec_env import FlatSpaces, TrainingVecEnv, lanes_for, python_envs
+from neuroevo.baselines.vec_env import FlatSpaces, TrainingVecEnv
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.episodes import Episodes, Results
 from neuroevo.evaluation.predictors import play_predictor
+from neuroevo.evaluation.translated import is_audited
 from neuroevo.networks.scaling import CLIP
 from neuroevo.tasks.generators import States, turns
 from neuroevo.tasks.making import EnvLike
@@ -86,9 +88,11 @@ class Baseline(Learner):
         threads: int | None = None,
         env_args: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
+        compile: bool | None = None,
         **settings: Any,
     ) -> None:
         self._equip(threads)
+        self._choose_compiling(compile)
         task = self._an_env(self._begin(env, seed, env_args, max_episode_steps, settings))
         self.interface = self._interface_for(task, None, self._common.normalise)
         kind = type(FlatSpaces(self.interface).action_space).__name__
@@ -99,11 +103,12 @@ class Baseline(Learner):
             )
         self._annealing, self._generators = _Annealing(None, 0.0), States.now()
         self._seeds, self._seeds_used = Seeds.drawn(episode_entropy(self.seed, self.name), task.seed_range()), 0
-        self._envs = python_envs(task, self._common.n_envs)
-        self._known_task: tuple[int, int] | None = (task.revision, task.reconfigurations)
+        self._reconfigurations: int | None = task.reconfigurations  # The task's, when it was last trained on.
+        with task.in_use():
+            lanes = lanes_for(task, self.interface, self._common.n_envs, compile)
         self._episodes_began: object = None  # What `_disturbances` was when they did.
         with self._own_turn():
-            self.model = self._make_model(task)
+            self.model = self._make_model(task, lanes)
         self._snapshot = Snapshot(self._parameters())
 
     @classmethod
@@ -128,15 +133,14 @@ class Baseline(Learner):
         self._seeds_used += count
         return self._seeds[self._seeds_used - count]
 
-    def _make_model(self, task: EnvTask) -> Any:
+    def _make_model(self, task: EnvTask, lanes: Lanes) -> Any:
         settings, keywords = self._common, self._common.model_keywords()
-        count = len(self._envs) or settings.n_envs
         if "n_steps" in keywords:
-            keywords["n_steps"] *= settings.n_envs // count
+            keywords["n_steps"] *= settings.n_envs // lanes.count
         if settings.anneal:
             keywords["learning_rate"] = lambda _: settings.learning_rate * (1 - self._annealing.done)
         normalise = settings.normalise and bool(self.interface.continuous().any())
-        lanes, gain = lanes_for(task, self._envs, count, self.interface), self._gain(task) if normalise else None
+        gain = self._gain(task) if normalise else None
         self._vec_env = TrainingVecEnv(lanes, task.name, self.interface, self._fresh_seeds, gain)
         env = VecNormalize(
             self._vec_env,
@@ -200,37 +204,33 @@ class Baseline(Learner):
     def _meet_task(self, task: Task, is_new: bool) -> None:
         task = self._an_env(task)
         if self.model is not None:
-            self._envs, self._known_task = self._envs_of(task), None
-            self._seeds = self._seeds.within(task.seed_range())
+            with task.in_use():
+                self._replace_lanes(task)
+            self._seeds, self._reconfigurations = self._seeds.within(task.seed_range()), None
 
-    def _envs_of(self, task: EnvTask) -> list[Any]:
-        envs, count = python_envs(task, self.model.n_envs), self.model.n_envs
-        if len(envs) not in (0, count):
-            raise UsageError(f"{self.name} steps {count} envs at a time: give an id, or a function that makes one")
-        return envs
+    def _replace_lanes(self, task: EnvTask) -> None:
+        old, compile = self._vec_env.lanes, False if self._mismatch else self._compile
+        self._vec_env.lanes, self._vec_env.name = lanes_for(task, self.interface, old.count, compile, old), task.name
+        self._episodes_began = None
+
+    def _stepper(self) -> Lanes:
+        self.check_can_learn(Budget("timesteps", 1))
+        if not self._vec_env.lanes.is_current():
+            self._replace_lanes(self._an_env(self.task))
+        return self._vec_env.lanes
 
     def _prepare(self) -> bool:
-        task, known = self._an_env(self.task), self._known_task
-        self._known_task = (task.revision, task.reconfigurations)
-        is_another = known is None or known[1] != task.reconfigurations
-        if not all(map(task.is_open, self._envs)) or (is_another and not self._envs):
-            self._envs = self._envs_of(task)
-        elif not is_another:
-            return False
-        self._vec_env.lanes, self._vec_env.name = (
-            lanes_for(task, self._envs, self.model.n_envs, self.interface),
-            task.name,
-        )
-        self._episodes_began = None
-        if is_another:
+        self._stepper()
+        known, self._reconfigurations = self._reconfigurations, self.task.reconfigurations
+        if known != self._reconfigurations:
             self._vec_env.recent_returns.clear()
             self._snapshot = dataclasses.replace(self._snapshot, evidence=self._snapshot.evidence.outdated())
-        return is_another
+        return known != self._reconfigurations
 
     def _disturbances(self) -> object:
         """This changes when someone else plays the task's own env, if that is the one that is being trained on."""
         task = self._an_env(self.task)
-        if not any(env is task.env for env in self._envs):
+        if not any(env is task.env for env in self._vec_env.lanes.envs):
             return ()
         return task.interruptions, task.env.unwrapped.np_random  # A seeded reset replaces it.
 
@@ -267,6 +267,7 @@ class Baseline(Learner):
                 )
                 self._episodes_began = self._disturbances()
                 turn.close()  # Callbacks may draw random numbers, and other threads may be waiting.
+                self._audit()
                 if not goes_on():
                     raise _Finished
                 turn.enter_context(self._own_turn())
@@ -281,6 +282,13 @@ class Baseline(Learner):
             self._restart_episodes_if_disturbed()
             self._episodes_began = None  # Until a generation is whole.
             model.learn(2**60, _BetweenRollouts(between_rollouts), log_interval=None, reset_num_timesteps=False)
+
+    def _audit(self) -> None:
+        lanes = self._vec_env.lanes
+        is_due = lanes.compiled and (lanes.failure or is_audited(self._snapshot.generation))
+        if is_due and (mismatch := lanes.audit(self.policy, self._seeds[self._seeds_used])):
+            self._go_on_in_python(mismatch)
+            self._replace_lanes(self._an_env(self.task))
 
     def _has_reached(self, target_return: float) -> bool:
         """Training episodes, with their exploration, only say when to look. What is looked at is `predict`."""

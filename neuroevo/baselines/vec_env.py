@@ -2,26 +2,17 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-from gym_compiled import KernelVectorEnv
+from neuroevo.baselines.lanes import Inputs, Lanes
 from neuroevo.errors import UsageError
 from neuroevo.networks.interface import BOUNDED, CHOICE, Interface, Space
-from neuroevo.tasks.episode import Arena
-from neuroevo.tasks.statistics import keeps_statistics
-from neuroevo.tasks.task import EnvTask
-from neuroevo.tasks.wrappers import Env, kernel_env, time_limit
-
-Inputs = NDArray[np.float32]
-Step = tuple[Inputs, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[int, Inputs]]
-"""Inputs, rewards, terminated, truncated, and the last inputs of each lane that has begun a new episode."""
 
 
 class FlatSpaces:
@@ -57,82 +48,6 @@ class FlatSpaces:
     def numbers(self, actions: NDArray[Any]) -> NDArray[np.float32]:
         """A batch of SB3's actions, as `Interface.decode` takes them."""
         return np.asarray(self._to_numbers(actions.reshape(len(actions), -1)), np.float32)
-
-
-class Lanes(Protocol):
-    """Envs side by side, each of which begins a new episode as soon as its last has ended."""
-
-    count: int
-
-    def reset(self, seeds: list[int]) -> Inputs: ...
-
-    def step(self, numbers: NDArray[np.float32]) -> Step: ...
-
-
-class VectorLanes:
-    def __init__(self, envs: VectorEnv[Any, Any, Any], interface: Interface) -> None:
-        self._envs, self._interface, self.count = envs, interface, envs.num_envs
-
-    def reset(self, seeds: Any) -> Inputs:
-        return self._interface.encode(self._envs.reset(seed=seeds)[0])
-
-    def step(self, numbers: NDArray[np.float32]) -> Step:
-        encode = self._interface.encode
-        observations, rewards, terminated, truncated, info = self._envs.step(self._interface.decode(numbers))
-        finals = {lane: encode(info["final_obs"][lane]) for lane in (terminated | truncated).nonzero()[0]}
-        return encode(observations), rewards, terminated, truncated, finals
-
-
-class PythonLanes:
-    """Gymnasium's `SyncVectorEnv` would merge the lanes' `info`s, which fails on many that are legal."""
-
-    def __init__(self, envs: Sequence[Env], name: str, interface: Interface) -> None:
-        self._arenas, self._interface, self.count = [Arena(env, name) for env in envs], interface, len(envs)
-        self._inputs = np.zeros((len(envs), interface.inputs), np.float32)
-        self._writers = [interface.writer(row) for row in self._inputs]
-        self._steps = [0] * len(envs)
-
-    def _observe(self, lane: int, observation: Any) -> None:
-        try:
-            self._writers[lane](observation)
-        except (ValueError, TypeError, LookupError) as error:
-            raise UsageError(f"{self._arenas[lane].name}: {self._interface.misfit(error)}") from None
-
-    def _restart(self, lane: int, seed: int | None) -> None:
-        self._steps[lane] = 0
-        self._observe(lane, self._arenas[lane].reset(seed))
-
-    def reset(self, seeds: list[int]) -> Inputs:
-        for lane, seed in enumerate(seeds):
-            self._restart(lane, seed)
-        return self._inputs.copy()
-
-    def step(self, numbers: NDArray[np.float32]) -> Step:
-        rewards, (terminated, truncated), finals = np.empty(self.count), np.empty((2, self.count), np.bool_), {}
-        for lane, arena in enumerate(self._arenas):
-            self._steps[lane] += 1
-            answer = arena.step(self._interface.decode(numbers[lane]), self._steps[lane])
-            observation, rewards[lane], terminated[lane], truncated[lane] = answer
-            self._observe(lane, observation)
-            if answer[2] or answer[3]:
-                finals[lane] = self._inputs[lane].copy()
-                self._restart(lane, None)
-        return self._inputs.copy(), rewards, terminated, truncated, finals
-
-
-def python_envs(task: EnvTask, count: int) -> list[Env]:
-    """So many copies, or else the task's env alone. A kernel needs none."""
-    if kernel_env(task.env) is not None:
-        return []
-    return (task.copies(count) if count > 1 and not keeps_statistics(task) else []) or [task.env]
-
-
-def lanes_for(task: EnvTask, envs: list[Env], count: int, interface: Interface) -> Lanes:
-    """Of the envs that `python_envs` gave, as they now stand."""
-    inner = kernel_env(task.env)
-    if envs or inner is None:
-        return PythonLanes(envs, task.name, interface)
-    return VectorLanes(KernelVectorEnv(inner, count, time_limit(task.env), AutoresetMode.SAME_STEP), interface)
 
 
 class TrainingVecEnv(VecEnv):

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from neuroevo.cli import comparing, inspecting, reproducing, training, watching
+from neuroevo.cli import checking, comparing, inspecting, reproducing, training, watching
 from neuroevo.errors import summary_of
 
 app = typer.Typer(
@@ -59,6 +59,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "play": watching.play,
     "draw": watching.draw,
     "export": inspecting.export,
+    "check": checking.check,
     "list": inspecting.list_choices,
 }
 for _name, _command in _COMMANDS.items():

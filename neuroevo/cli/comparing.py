@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from neuroevo.cli.options import INTERRUPTED, EnvArgs, Evaluations, Seconds, Timesteps, default_folder, key_values
+from neuroevo.cli.options import (
+    INTERRUPTED,
+    Compile,
+    EnvArgs,
+    Evaluations,
+    Seconds,
+    Timesteps,
+    default_folder,
+    key_values,
+)
 
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="By default, a folder under runs/. Finished runs in it are kept.")
@@ -28,6 +37,7 @@ def compare(
     episodes: Annotated[int | None, Option(metavar="N", help="Unseen episodes to score on. 120 by default.")] = None,
     threshold: Annotated[list[float] | None, Option(metavar="SCORE", help="Report the cost of reaching it.")] = None,
     until_solved: Annotated[bool | None, Option(help="Stop at the success tests, and rank by the cost.")] = None,
+    compile: Compile = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
     out: Out = None,
@@ -47,6 +57,7 @@ def compare(
         episodes=episodes,
         thresholds=threshold or None,
         until_solved=until_solved,
+        compile=compile,
         jobs=jobs,
         cluster=cluster,
     )

@@ -16,6 +16,7 @@ AgentFile = Annotated[
 ]
 OtherEnv = Annotated[str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")]
 EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")]
+Compile = Annotated[bool | None, Option(help="Demand a compiled env, or forbid one. By default, if possible.")]
 Timesteps = Annotated[float | None, Option(metavar="N", help="A budget in env steps, such as 2e6.")]
 Evaluations = Annotated[float | None, Option(metavar="N", help="A budget in candidates scored.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="A budget in seconds of training.")]

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from neuroevo.cli.options import (
     INTERRUPTED,
+    Compile,
     EnvArgs,
     Evaluations,
     Seconds,
@@ -17,7 +18,7 @@ from neuroevo.cli.options import (
 )
 from neuroevo.errors import UsageError
 
-_NOT_SETTINGS = {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV"}
+_NOT_SETTINGS = {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV", "evaluator": "Python"}
 _LEFT_TO_THE_TASK = ("episodes", "stop_when_solved")
 _ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
 
@@ -35,6 +36,7 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
     target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
     threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")] = None,
+    compile: Compile = None,
     checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")] = False,
 ) -> None:
@@ -51,14 +53,16 @@ def train(
         raise UsageError(f"{name} is not a setting: use {_NOT_SETTINGS[name]}")
     if "max_episode_steps" in settings:
         env_args["max_episode_steps"] = settings.pop("max_episode_steps")
+    compile = settings.pop("compile", compile)
+    options: dict[str, Any] = {"threads": threads} | ({} if compile is None else {"compile": compile})
     make: Any = agent_class(agent)
     out = out or default_folder(env, agent, seed or 0)
     file = out / "agent.npz"
     saved = read_saved(file) if file.exists() else None
     if resume and saved is not None and saved.generation:
-        learner = _resumed(saved, file, env, agent, seed, settings, env_args, threads)
+        learner = _resumed(saved, file, env, agent, seed, settings, env_args, options)
     else:
-        learner = make(env, seed=seed or 0, threads=threads, env_args=env_args, **settings)
+        learner = make(env, seed=seed or 0, env_args=env_args, **options, **settings)
         _check_free(out, saved, resume)
         if resume:
             print(f"There is no run in {out} to resume: starting a new one.", file=sys.stderr)
@@ -108,7 +112,7 @@ def _resumed(
     seed: int | None,
     settings: dict[str, Any],
     env_args: dict[str, Any],
-    threads: int | None,
+    options: dict[str, Any],
 ) -> Any:
     """The saved agent, unless the command asks for something else than it is."""
     from dataclasses import replace
@@ -127,7 +131,7 @@ def _resumed(
         advice = "Resume it in Python, with env=" if saved.env.alteration else "Resume it as it was started"
         raise UsageError(f"{file} holds another run, with {difference}. {advice}, or choose another --out")
     return make.from_saved(
-        saved, None if saved.env.complete else EnvTask.named_for(saved.env, env, env_args), threads=threads
+        saved, None if saved.env.complete else EnvTask.named_for(saved.env, env, env_args), **options
     )
 
 

@@ -71,9 +71,11 @@ class Evaluator(ABC):
     Attributes:
         compiled: Whether whole episodes run in compiled code.
         description: How the task is stepped, in a few words for the user.
+        obstacle: What kept it from being compiled, if that was tried.
     """
 
     compiled = False
+    obstacle: str | None = None
     description: str
 
     def __init__(self, task: Task, interface: Interface) -> None:
@@ -87,6 +89,10 @@ class Evaluator(ABC):
     def is_current(self) -> bool:
         """False once the task has changed, and a new evaluator is needed."""
         return self._revision == self.task.revision
+
+    def audit(self, policy: Any, seed: int) -> str | None:
+        """How its episode for a policy differs from the real env's, unless it promises that none can."""
+        return None
 
     @abstractmethod
     def play(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import SuccessTest
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.choice import evaluator_for
+from neuroevo.evaluation.choice import evaluator_for, exact_evaluator_for
 from neuroevo.evaluation.episodes import Episodes, Player
 from neuroevo.evaluation.predictors import play_predictor
 from neuroevo.networks.layout import alone
@@ -103,8 +103,8 @@ def _task_for(agent: Any, env: EnvLike | Task | None) -> Iterator[Task]:
 
 
 @contextlib.contextmanager
-def player(agent: Any, task: Task, threads: int | None) -> Iterator[Player]:
-    """A function that plays episodes with the agent on the real env, by the fastest way that is sure to be exact."""
+def player(agent: Any, task: Task, threads: int | None, *, exact: bool = True) -> Iterator[Player]:
+    """A function that plays episodes with the agent: on the real env, unless they need be right only to rounding."""
     if not callable(getattr(agent, "predict", None)):
         raise UsageError(f"an agent needs a predict method, and this {type(agent).__name__} has none")
     # Our agents' `predict` is their policy's, unless a subclass or a patch has replaced it.
@@ -115,7 +115,7 @@ def player(agent: Any, task: Task, threads: int | None) -> Iterator[Player]:
     threads = None if threads is None else whole_number("threads", threads)
     with task.in_use(), observing_with(task, agent.wrapper_statistics() if is_ours else {}):
         if type(policy) is Policy:
-            evaluator = evaluator_for(task, policy.interface, threads)
+            evaluator = (exact_evaluator_for if exact else evaluator_for)(task, policy.interface, threads)
             yield lambda episodes: evaluator.play(alone(policy.network), policy.scaling, episodes)
         elif isinstance(task, EnvTask):
             yield lambda episodes: play_predictor(policy, task, episodes)

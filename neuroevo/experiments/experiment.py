@@ -70,6 +70,7 @@ class Experiment(Budgeted):
     thresholds: Scores for which the time and steps to reach them are reported.
     until_solved: Stop runs that pass the env's success tests, and rank by the cost of that. By
         default, if the env asks for it and all its agents are evolved.
+    compile: For every agent: demand that the envs run as kernels, or forbid it.
     """
 
     title: str = ""
@@ -81,6 +82,7 @@ class Experiment(Budgeted):
     points: Annotated[int, Meta(ge=1, le=1000)] = 30
     thresholds: list[Annotated[float, Meta(ge=-1e300, le=1e300)]] = field(default_factory=list)
     until_solved: bool | None = None
+    compile: bool | None = None
 
 
 def experiment_from(values: Mapping[str, Any]) -> Experiment:

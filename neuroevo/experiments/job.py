@@ -21,6 +21,7 @@ from neuroevo.agents.budget import Budget
 from neuroevo.agents.learner import Learner, Status
 from neuroevo.catalogue import agent_class
 from neuroevo.errors import summary_of
+from neuroevo.evaluation.episodes import Episodes
 from neuroevo.evaluation.scoring import evaluate, player, solves
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Failure, Point, Run
@@ -52,15 +53,18 @@ def _run(job: Job) -> tuple[Run, bytes]:
     make: Any = agent_class(job.agent) if isinstance(job.agent, str) else job.agent
     task = job.task()
     with threadpool_limits(1), contextlib.closing(task):
-        agent = make(task, seed=job.seed, threads=1, **definition.settings)
+        agent = make(task, seed=job.seed, threads=1, compile=job.compile, **definition.settings)
         recorder = Recorder(agent, definition.budget, definition.points)
         evaluate(agent, task, 1, threads=1)  # An env that cannot be scored should fail now, not after training.
+        compiled = agent.compiled
         set_up = working_time() - started
         agent.learn_until(definition.budget, recorder, progress_bar=False)
 
         scoring_started = working_time()
         kept, final = recorder.finish(), recorder.last_within_budget
-        returns = [returns_of(policy, task, job) for _, policy in kept]
+        compiled &= agent.compiled
+        earlier = [returns_of(policy, task, job, exact=not compiled) for _, policy in kept[:-1]]
+        returns = [*earlier, returns_of(kept[-1][1], task, job)]
         tests = task.declared("success_tests", ())
         if definition.until_solved:
             solved_at = len(kept) - 1 if final.solved else None
@@ -77,6 +81,7 @@ def _run(job: Job) -> tuple[Run, bytes]:
             has_success_tests=bool(tests),
             solved_at=solved_at,
             episodes_identical=not job.seeding.matters and all(np.ptp(scores) == 0 for scores in returns),
+            compiled=compiled,
             repeats=job.seeding.repeats,
             neurons=network.layout.nodes - network.layout.inputs if network else None,
             connections=int(np.count_nonzero(network.weights)) if network else None,
@@ -90,9 +95,10 @@ def _run(job: Job) -> tuple[Run, bytes]:
             return run, Path(folder, "agent.npz").read_bytes()
 
 
-def returns_of(policy: Any, task: EnvTask, job: Job) -> NDArray[np.float64]:
-    """The one way in which every policy of a comparison is scored."""
-    return evaluate(policy, _as_new(task, job), job.definition.episodes, threads=1)
+def returns_of(policy: Any, task: EnvTask, job: Job, exact: bool = True) -> NDArray[np.float64]:
+    """The one way in which every policy of a comparison is scored. Final ones are exact: on the real env."""
+    with player(policy, _as_new(task, job), 1, exact=exact) as play:
+        return play(Episodes(0, job.definition.episodes)).returns[0].copy()
 
 
 def _solves(policy: Any, task: EnvTask, job: Job) -> bool:

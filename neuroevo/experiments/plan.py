@@ -16,6 +16,7 @@ from neuroevo.tasks.edits import Blueprint
 from neuroevo.tasks.probing import Seeding, probe_seeding
 from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.wrappers import kernel_env
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Job:
     env: Blueprint
     agent: str | type[Agent]
     seeding: Seeding
+    compile: bool | None
+    has_kernel: bool
 
     def task(self) -> EnvTask:
         return EnvTask(functools.partial(self.env.build, set()))
@@ -53,6 +56,7 @@ def _jobs_on(experiment: Experiment, env: EnvEntry, task: EnvTask) -> list[Job]:
     agents, seeding = agents_on(experiment, env), probe_seeding(task)
     _check_is_fair(task, seeding)
     until_solved, jobs = _is_until_solved(experiment, task, agents), []
+    has_kernel = kernel_env(task.env) is not None
     for agent in agents:
         try:
             definition = _define(experiment, env, task, agent, until_solved)
@@ -60,7 +64,9 @@ def _jobs_on(experiment: Experiment, env: EnvEntry, task: EnvTask) -> list[Job]:
             raise UsageError(f"{agent.label} on {env.label}: {error}") from None
         seeds = range(experiment.first_seed, experiment.first_seed + experiment.seeds)[: agent.max_seeds]
         runner = AGENTS.get(agent.name, agent.name)
-        jobs += [Job(definition, seed, task.blueprint(), runner, seeding) for seed in seeds]
+        jobs += [
+            Job(definition, seed, task.blueprint(), runner, seeding, experiment.compile, has_kernel) for seed in seeds
+        ]
     return jobs
 
 
@@ -105,13 +111,13 @@ def _define(
 ) -> Definition:
     budget, settings = entry.budget() or experiment.budget(), dict(entry.settings)
     assert budget is not None
-    for name in ("seed", "threads", "env_args", "max_episode_steps", "stop_when_solved", "evaluator"):
+    for name in ("seed", "threads", "env_args", "max_episode_steps", "stop_when_solved", "compile", "evaluator"):
         if name in settings:
             raise UsageError(f"{name} cannot be set for one agent: all runs of an experiment get it alike")
     if entry.name in AGENTS:
         settings["stop_when_solved"] = until_solved
     make: Any = agent_class(entry.name)
-    agent = make(task, seed=0, **settings)
+    agent = make(task, seed=0, compile=experiment.compile or False, **settings)
     agent.check_can_learn(budget)
     return Definition(
         env=str(env.label),

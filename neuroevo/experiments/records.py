@@ -65,6 +65,7 @@ class Run:
         success tests. Neither is in the budget.
     neurons, connections: Of the final evolved network. Outputs count as neurons.
     repeats: Whether the env gave the same episode twice for one seed, so that its score can be had again.
+    compiled: Whether it trained on a kernel. None in a version 1 record.
     machine: Versions and hardware.
     """
 
@@ -75,6 +76,7 @@ class Run:
     solved_at: int | None = None
     episodes_identical: bool = False
     repeats: bool = True
+    compiled: bool | None = None
     neurons: int | None = None
     connections: int | None = None
     input_names: list[str] = field(default_factory=list)

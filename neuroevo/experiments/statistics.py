@@ -190,6 +190,8 @@ class EnvSummary:
         timed = [run for agent in self.agents for run in agent.runs if run.definition.budget.unit == "seconds"]
         if len({run.machine.get("cpu") for run in timed}) > 1:
             reasons.append("The budget is in seconds, and the runs had different hardware.")
+        if len({run.compiled for run in timed}) > 1:
+            reasons.append("The budget is in seconds, and only some of the runs had a compiled env.")
         return reasons
 
     @property

@@ -85,10 +85,7 @@ class Store:
                 raise self._refusal(run, f"with {difference}. Choose")
         for _, group in itertools.groupby(records.items(), lambda record: record[1].definition.env):
             self._check_scores(list(group), planned)
-        return {
-            key_of(run): dataclasses.replace(run, definition=planned[key_of(run)].definition)
-            for run in records.values()
-        }
+        return {key_of(run): _as_planned(run, planned[key_of(run)]) for run in records.values()}
 
     def _check_scores(self, records: list[tuple[Path, Run]], planned: dict[Key, Job]) -> None:
         """A run on one env counts only if its agent still gets its score. Any edit to the env might matter."""
@@ -124,6 +121,12 @@ class Store:
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.iterdir())
+
+
+def _as_planned(run: Run, job: Job) -> Run:
+    """With any settings that were added since. In a version 1 run, only an env's own kernel was compiled."""
+    compiled = job.has_kernel if run.compiled is None else run.compiled
+    return dataclasses.replace(run, definition=job.definition, compiled=compiled)
 
 
 def _agrees(returns: NDArray[np.float64], run: Run, job: Job) -> bool:

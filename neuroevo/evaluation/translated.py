@@ -1,0 +1,116 @@
+"""The evaluator for a Python env that has been translated into a kernel, with the real env at hand."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neuroevo.evaluation.compiled import Rollouts, were_cut_off
+from neuroevo.evaluation.episodes import TALLIED, Episodes, Results
+from neuroevo.evaluation.plain import Actor, PlainEvaluator, play_in_turn
+from neuroevo.evaluation.predictors import actor_of
+from neuroevo.networks.interface import Interface
+from neuroevo.networks.layout import Population
+from neuroevo.networks.scaling import Scaling
+from neuroevo.tasks.episode import ENDLESS, Arena, endless
+from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.wrappers import time_limit
+
+if TYPE_CHECKING:
+    from gym_compiled.translate import Translation
+
+COMPILED = "compiled from its Python"
+
+_CHECKED_SEEDS = 8
+_LONGEST_REPLAY = 5000
+
+
+class _Checked:
+    """The kernels that have agreed with a task's env. A curriculum may ask for the same one in every generation."""
+
+    def __init__(self) -> None:
+        self.sources: set[str] = set()
+
+    def close(self) -> None:
+        self.sources.clear()
+
+
+def checked_translation(task: EnvTask, interface: Interface) -> "Translation":
+    """Raises `Untranslatable`, also if the kernel does not play some episodes as the env does."""
+    from gym_compiled.translate import Untranslatable, translate  # Large, and envs with a kernel have no use for it.
+
+    seeds, checked = task.seed_range()[:_CHECKED_SEEDS], task.resource(_Checked).sources
+    with task.lock:
+        translation = translate(task.env, interface.origin)
+        if translation.source not in checked:
+            task.interruptions += 1
+            if problem := translation.mismatch(seeds):
+                raise Untranslatable(problem)
+            checked.add(translation.source)
+    return translation
+
+
+def is_audited(generation: int) -> bool:
+    """Generations 1, 2, 4, 8 and so on: a trained policy gets to places that the first check's actions did not."""
+    return generation & (generation - 1) == 0
+
+
+def audit(translation: "Translation", task: EnvTask, policy: Any, seed: int) -> str | None:
+    """Have a policy play the real env, and say where the kernel, given the same actions, does otherwise."""
+    actions: list[Any] = []
+
+    def actor_for(_: int) -> Actor:
+        act = actor_of(policy)
+        actions.clear()
+
+        def recording(observation: Any) -> Any:
+            action = act(observation)
+            actions.append(translation.actions.flatten(action))
+            return action
+
+        return recording
+
+    episode = Episodes(seed, 1, step_limit=min(time_limit(task.env) or _LONGEST_REPLAY, _LONGEST_REPLAY))
+    with task.lock:
+        task.interruptions += 1
+        play_in_turn(Arena(task.env, task.name), task.draws, episode, range(1), actor_for)
+        return translation.mismatch_with(seed, np.array(actions))
+
+
+class TranslatedEvaluator(PlainEvaluator):
+    """Gives the real env's episodes to rounding. Success tests, and episodes that the kernel flags, use the env."""
+
+    compiled = True
+    description = COMPILED
+
+    def __init__(self, task: EnvTask, interface: Interface, threads: int) -> None:
+        super().__init__(task, interface)
+        translation = self.translation = checked_translation(task, interface)
+        self._rollouts = Rollouts(translation.kernel, translation.entry_points(), interface, threads)
+        self._has_limit = time_limit(task.env) is not None
+        self._game = self._rollouts.game(
+            translation.setups(), translation.time_limit or time_limit(task.env) or ENDLESS
+        )
+
+    def is_current(self) -> bool:
+        return super().is_current() and self.translation.is_current()
+
+    def audit(self, policy: Any, seed: int) -> str | None:
+        return audit(self.translation, self.task, policy, seed)
+
+    def play(
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
+    ) -> Results:
+        if episodes.starts is not None or episodes.step_limit is not None:
+            return super().play(population, scaling, episodes, tallied)
+        results, sums, steps = self._rollouts.play(self._game, population, scaling, episodes, tallied)
+        if not math.isfinite(np.add.reduce(results["total"])):
+            flagged: Sequence[int] = np.flatnonzero(~np.isfinite(results["total"])).tolist()
+            results[flagged], real_sums = self.play_jobs(population, scaling, episodes, tallied, flagged)
+            if sums is not None:
+                sums[[job for job in flagged if job < TALLIED]] = real_sums
+            steps = int(results["length"].sum())
+        if not self._has_limit and (cut_off := were_cut_off(results)).any():
+            raise endless(self.task.name, episodes.seed(int(np.argmax(cut_off))))
+        return Results.of(results, episodes.each, steps, sums)
