@@ -1,6 +1,8 @@
 """Times one peer: `python peers.py NAME [ARGUMENT ...]` prints its rate. See peers.txt."""
 
+import itertools
 import logging
+import os
 import random
 import sys
 import tempfile
@@ -47,6 +49,53 @@ def evotorch(env_id: str) -> Work:
         while problem.interaction_count < before + 100_000:
             search.step()
         return problem.interaction_count - before  # type: ignore[no-any-return]
+
+    return work
+
+
+def gymnax_evosax(env_id: str, population: str = "64") -> Work:
+    """Whole generations of OpenAI's ES on a 16-16 network, in one XLA program on one core.
+
+    In its favour, it does not normalise, and steps that come after an episode's end count as work.
+    """
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    import gymnax
+    import jax
+    import optax
+    from evosax.algorithms import Open_ES
+    from jax import numpy as jnp
+
+    env, settings = gymnax.make(env_id)
+    key, count, steps = jax.random.key(0), int(population), settings.max_steps_in_episode
+    is_discrete = hasattr(env.action_space(settings), "n")
+    sizes = (env.reset(key, settings)[0].size, 16, 16, env.num_actions)
+    network = [(jnp.zeros(shape), jnp.zeros(shape[1])) for shape in itertools.pairwise(sizes)]
+    search = Open_ES(count, network, optimizer=optax.adam(0.05), std_schedule=optax.constant_schedule(0.2))
+
+    def episode(layers: Any, key: Any) -> Any:
+        def step(carry: Any, key: Any) -> Any:
+            values, state, total, live = carry
+            for index, (weights, biases) in enumerate(layers):
+                values = (jax.nn.relu(values) if index else values) @ weights + biases
+            action = values.argmax() if is_discrete else 2 * jnp.tanh(values)
+            observation, state, reward, ended, _ = env.step_env(key, state, action, settings)
+            return (observation, state, total + live * jnp.squeeze(reward), live & ~ended), None
+
+        return jax.lax.scan(step, (*env.reset(key, settings), 0.0, True), jax.random.split(key, steps))[0][2]
+
+    @jax.jit
+    def generation(state: Any, key: Any) -> Any:
+        ask, play, tell = jax.random.split(key, 3)
+        candidates, state = search.ask(ask, state, search.default_params)
+        returns = jax.vmap(episode)(candidates, jax.random.split(play, count))
+        return search.tell(tell, candidates, -returns, state, search.default_params)[0]
+
+    def work() -> float:
+        state = search.init(key, network, search.default_params)
+        for each in jax.random.split(key, 20):
+            state = generation(state, each)
+        jax.block_until_ready(state)
+        return 20 * count * steps
 
     return work
 

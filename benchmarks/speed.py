@@ -146,10 +146,42 @@ def plain(python: str | None) -> Iterator[Row]:
         env = gym.make(id)
         env.action_space.seed(0)
         bare = stepping(env, [0, 1] if id == "CartPole-v1" else [env.action_space.sample()] * 2, 30_000)
-        *ours, alone = best_rates(*(training(name, id, 0.1, 0.1) for name in neuroevo.AGENTS), bare)
-        yield (f"Each agent on {id}, against stepping it", f"{min(ours) / alone:.0%} to {max(ours) / alone:.0%}", "80%")
+        *ours, alone = best_rates(*(training(name, id, 0.1, 0.1, compile=False) for name in neuroevo.AGENTS), bare)
+        yield (
+            f"Each agent on {id} with `compile=False`, against stepping it",
+            f"{min(ours) / alone:.0%} to {max(ours) / alone:.0%}",
+            "80%",
+        )
         for rival, name, target in (("evotorch", "EvoTorch", "2×"), ("ars", "SB3's ARS", "10×")):
             yield (f"The slowest of them, against {name}", f"{min(ours) / peer(python, rival, id):.1f}×", target)
+
+
+def translated(python: str | None) -> Iterator[Row]:
+    for id, target in (("CartPole-v1", "160 Y"), ("Pendulum-v1", "100 Y"), ("Acrobot-v1", "56 Y")):
+        work = training("es", id, hidden=(16, 16), compile=True)
+        yield in_y(f"`es`, 16-16, on {id}", work, target)
+        [ours], theirs = best_rates(work), max(peer(python, "gymnax_evosax", id, count) for count in (64, 512))
+        yield "The same, against gymnax with evosax", f"{ours / theirs:.1f}× ({theirs / 1e6:.3g}M steps/s)", "2×"
+    for id in ("MountainCar-v0", "MountainCarContinuous-v0", "FrozenLake-v1"):
+        env = gym.make(id)
+        env.action_space.seed(0)
+        bare = stepping(env, [env.action_space.sample() for _ in range(2)], 20_000)
+        ours, alone = best_rates(training("es", id, hidden=(16, 16), compile=True), bare)
+        yield f"`es`, 16-16, on {id}, against stepping it", f"{ours / alone:.0f}×", "30×"
+
+    def shaped() -> Any:
+        return gym.wrappers.TransformReward(gym.make(RACE), lambda reward: reward - 0.001)
+
+    ours, alone = best_rates(training("memetic", shaped, compile=True), training("memetic", RACE))
+    yield "`memetic` on the race with a shaped reward, against without", f"{ours / alone:.0%}", "50%"
+
+    def first_train(id: str) -> float:
+        return seconds_of(["-m", "neuroevo", "train", id, "--agent", "es", "--evaluations", "1"], NUMBA_CACHE_DIR=cache)
+
+    with tempfile.TemporaryDirectory() as cache:
+        first_train("MountainCar-v0")  # What all envs share.
+        added = [first_train(id) - first_train(id) for id in ("CartPole-v1", "Pendulum-v1", "Acrobot-v1")]
+    yield "What the first compile of each of those three adds", f"{min(added):.1f} to {max(added):.1f} s", "3 s"
 
 
 def baselines(_: str | None) -> Iterator[Row]:
@@ -303,7 +335,7 @@ def growth(_: str | None) -> Iterator[Row]:
 
 SECTIONS: dict[str, Callable[[str | None], Iterator[Row]]] = {
     each.__name__: each
-    for each in (race, pole, algorithms, envs, plain, baselines, cores, start_up, builds, memory, growth)
+    for each in (race, pole, algorithms, envs, translated, plain, baselines, cores, start_up, builds, memory, growth)
 }
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Your own env: any Gymnasium env will do, with no preset and no kernel."""
+"""Your own env: any Gymnasium env will do, and one like this is compiled as it stands."""
 
 import gymnasium as gym
 import numpy as np
@@ -27,5 +27,6 @@ class Docking(gym.Env):
 gym.register("Docking-v0", Docking, max_episode_steps=30)
 
 agent = neuroevo.CMAES("Docking-v0", seed=0).learn(total_timesteps=300_000)
+print(agent.stepping)
 print(f"Mean return: {neuroevo.evaluate(agent).mean():.1f}")  # Never moving scores about -15.
 agent.export("docking_policy.py")
