@@ -158,3 +158,14 @@ def test_a_changed_attribute_reaches_the_vector_env():
         return weights(agent.learn(256))
 
     assert not np.array_equal(run(0), run(3))
+
+
+def test_the_private_parts_of_sb3_that_we_lean_on_are_there():
+    model, calls = sb3.A2C("MlpPolicy", gym.make("Steer-v0"), seed=0), []
+    assert {"_last_obs", "_last_episode_starts", "_last_original_obs", "_current_progress_remaining"} < set(vars(model))
+    model._last_obs, model._last_episode_starts = model.env.reset() + 7, np.ones(1, bool)
+    model._update_current_progress_remaining = lambda *arguments: calls.append(arguments)
+    model._current_progress_remaining, model.lr_schedule = 0.25, lambda remaining: remaining
+    model.learn(5, reset_num_timesteps=False)
+    assert (calls, model.policy.optimizer.param_groups[0]["lr"]) == ([(5, 5)], 0.25)
+    assert model.rollout_buffer.observations.flat[1] == 57  # It went on from our observation.

@@ -83,10 +83,13 @@ def play_jobs(
     game, workspace = record_at(game_address, GAME), record_at(workspace_address, _WORKSPACE)
     for index in range(len(memory)):
         memory[index] = 0
+    if not workspace.shares_weights:
+        schedule = (first_seed, episodes, group, first_job, end_job)
+        return _play(game, workspace, weights, False, schedule, results, moments)
     steps = 0
     while first_job < end_job and not workspace.is_cancelled:
-        last = min(end_job, (first_job // episodes + 1) * episodes) if workspace.shares_weights else end_job
-        steps += _play(game, workspace, weights, (first_seed, episodes, group, first_job, last), results, moments)
+        last = min(end_job, (first_job // episodes + 1) * episodes)
+        steps += _play(game, workspace, weights, True, (first_seed, episodes, group, first_job, last), results, moments)
         first_job = last
     return steps
 
@@ -96,12 +99,14 @@ def _play(
     game: Record,
     workspace: Record,
     weights: NDArray[np.float32],
+    share: bool,
     schedule: tuple[int, int, int, int, int],
     results: NDArray[np.void],
     moments: NDArray[np.float64],
 ) -> int:
+    """Once inlined, `share` is a constant, and each case gets a loop of its own."""
     first_seed, episodes, group, next_job, end_job = schedule
-    plan, share = record_at(workspace.plan, PLAN), workspace.shares_weights
+    plan = record_at(workspace.plan, PLAN)
     state, seats = workspace.state, block_at(workspace.seats, Seats)
     actions, tallies = rows_at(workspace.actions, np.float64, LANES), rows_at(workspace.tallies, np.float64, LANES)
     values, sums = rows_at(workspace.values, np.float32, LANES), rows_at(workspace.sums, np.float32, LANES)
