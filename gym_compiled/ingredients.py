@@ -95,7 +95,7 @@ class Ingredients:
             if _is_compilers(value):
                 return parts
             if not _is_library(value.__globals__.get("__name__", "")):
-                parts.append(self._describe_function(value))
+                parts += [self._describe_function(value), self._describe(getattr(value, "__wrapped__", None))]
         elif isinstance(value, Dispatcher):
             declared = [] if value._can_compile else [str(each) for each in value.nopython_signatures]
             parts.append(self._describe((value.py_func, value.targetoptions, dict(value.locals), declared)))

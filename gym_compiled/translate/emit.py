@@ -91,7 +91,7 @@ class _Module:
         return self._tables.setdefault(table_text(node.detail), f"TABLE_{len(self._tables)}")
 
     def text(self) -> str:
-        functions = "\n\n\n".join("\n".join(lines) for lines in (self._reset(), self._observe(), self._step()))
+        functions = "\n\n\n".join("\n".join(["@lowered_directly", *lines]) for lines in (self._reset(), self._observe(), self._step()))
         tables = [
             "\n    ".join(textwrap.wrap(f"{name} = {text}", 116, break_on_hyphens=False))
             for text, name in self._tables.items()
@@ -101,7 +101,7 @@ class _Module:
         words = set(re.findall(r"(?<![.\w])\w+", body))
         imports = {
             "gym_compiled": sorted(words & {*gym_compiled.__all__, "draws"}),
-            "gym_compiled.generator": sorted(words & {"Generator", "seed_generator"} - set(gym_compiled.__all__)),
+            "gym_compiled.direct": ["lowered_directly"],
             "gym_compiled.kernel": sorted(words & {"ENTRY_POINTS"}),
             "gym_compiled.translate.graph": sorted(words & {"MIN_INT"}),
             "gym_compiled.translate.runtime": sorted(
@@ -156,7 +156,7 @@ class _Module:
             body.line(f"own.{name} = {body.text(node)}")
         for row, node in enumerate(stage.observation):
             body.line(f"state.observation[{row}, lane] = {body.text(node)}")
-        body.line(f"own.live = not ({body.text(stage.failed)}{' or stuck' * body.has_loops})")
+        body.line(f"own.live = ~({body.text(stage.failed)}){' & ~stuck' * body.has_loops}")
         saves = [f"    copy_generator(own.{name}, own.{name}_at_start)" for name in self._saved]
         return ["def reset(state, lane, seed, episode, setup):", "    own = state[lane]<copies>", *saves, *body.lines]
 
@@ -172,7 +172,7 @@ class _Module:
             elif leaf.choices is None:
                 lines += [
                     f"    observations[{place + each}] = as_float64(state.observation[{row + each}])"
-                    f" - {NUMBER}{less!r}{NUMBER}"
+                    f" - {NUMBER}+{less!r}{NUMBER}"
                     for each, less in enumerate(origin)
                 ]
             else:
@@ -220,13 +220,14 @@ def _fits_float32(node: Node) -> bool:
 def _with_parameters(text: str) -> Source:
     """Write the numbers out, except those that have differed between kernels that are otherwise the same.
 
-    Those are read from the setup, so that a curriculum which changes them needs no more compiling.
+    Those are read from the setup, so that a curriculum which changes them needs no more compiling. So are
+    those marked with a plus, which differ from run to run.
     """
     pieces = text.split(NUMBER)
     numbers = pieces[1::2]
     shape = "".join(piece if index % 2 == 0 else str(_number(piece).__class__) for index, piece in enumerate(pieces))
     first, varying = _numbers_seen.setdefault(shape, (numbers, set()))
-    varying.update(index for index, (old, new) in enumerate(zip(first, numbers, strict=True)) if old != new)
+    varying.update(index for index, (old, new) in enumerate(zip(first, numbers, strict=True)) if old != new or "+" in new[:1])
     parameters = {f"parameter_{count}": _number(numbers[index]) for count, index in enumerate(sorted(varying))}
     for name, index in zip(parameters, sorted(varying), strict=True):
         pieces[2 * index + 1] = f"state.{name}"
@@ -237,4 +238,4 @@ def _with_parameters(text: str) -> Source:
 
 
 def _number(text: str) -> float:
-    return int(text) if text.lstrip("-").isdigit() else float(text)
+    return int(text) if text.lstrip("-").isdigit() else float(text.removeprefix("+"))

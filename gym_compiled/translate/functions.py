@@ -155,8 +155,9 @@ class Body:
         (generator, function), (mask, *parameters), name = node.detail, node.args, self._variable(node)
         arguments = ", ".join([f"{'state' if self._on_lanes else 'own'}.{generator}", *map(self.text, parameters)])
         if not self._on_lanes:
-            otherwise = "" if mask is TRUE else f" if {self.text(mask)} else {_CASTS[node.kind]}(0)"
-            self.line(f"{name} = draws.{function}({arguments}){otherwise}")
+            if mask is not TRUE:
+                self.line(f"{name} = {_CASTS[node.kind]}(0)")
+            self._if_chosen(mask, f"{name} = draws.{function}({arguments})")
             return
         drawn = f"draws.{function}({arguments}, {self._active(mask)})"
         self.line(
@@ -181,7 +182,7 @@ class Body:
     def _end_loop(self, loop: Node, again: Node) -> None:
         running = self._text[loop]
         self.line(f"{running}, turns_{running} = {running} & {self._operand(again)} & ~stuck, turns_{running} + 1")
-        self.line(f"if not {f'any_lane({running})' if self._on_lanes else running} or turns_{running} == MAX_TURNS:")
+        self.line(f"if ~{f'any_lane({running})' if self._on_lanes else running} | (turns_{running} == MAX_TURNS):")
         self.line("    break")
         changed = [node for node in self._carried_by(loop) if node.detail not in (None, node)]
         for node in changed:
@@ -207,7 +208,7 @@ def _literal(node: Node, is_typed: bool) -> str:
         if math.isfinite(node.detail)
         else str(node.detail).replace("inf", "np.inf").replace("nan", "np.nan")
     )
-    return f"np.float32({text})" if node.kind == F32 and is_typed else text
+    return f"as_float32({text})" if node.kind == F32 and is_typed else text
 
 
 def _is_name(text: str) -> bool:
