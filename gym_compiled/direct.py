@@ -17,6 +17,9 @@ from typing import Any, NamedTuple
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from gym_compiled.blocks import BlockType, CheckedRowsType
+from gym_compiled.lanes import LANES
+
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.BitAnd: operator.and_, ast.BitOr: operator.or_,
@@ -25,18 +28,25 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def lowered_directly(function: Any) -> Any:
-    """Mark a generated kernel function.
+def lowered_directly(width: int = LANES) -> Callable[[Any], Any]:
+    """Mark a generated kernel function. A long `step` is faster, and compiles sooner, on `width` lanes at a time.
 
     It may use assignments, `if`, `while True` with `break`, and `for` over `range(count)`. A variable keeps
     the type that it is first given, and one that is assigned under an `if` must have been assigned before.
     """
+    return functools.partial(_entry_point, width=width)
 
+
+def _entry_point(function: Any, width: int) -> Any:
     @intrinsic
     def body(_: Any, arguments: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             given = map(Typed, cgutils.unpack_tuple(builder, values[0]), arguments)
-            _Lowering(function, context, builder).run(list(given))
+            lowering = _Lowering(function, context, builder)
+            if width < arguments[0].width:
+                lowering.run_in_parts(list(given), width)
+            else:
+                lowering.run(list(given))
             return context.get_dummy_value()
 
         return types.none(arguments), emit
@@ -62,16 +72,46 @@ class _Lowering:
         self._globals = function.__globals__
         self._definition: Any = ast.parse(inspect.getsource(function)).body[0]
         stores = Counter(
-            each.id for each in ast.walk(self._definition) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+            each.id
+            for each in ast.walk(self._definition)
+            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
         )
         self._in_memory = {name for name, count in stores.items() if count > 1}
         self._variables: dict[str, Typed] = {}
         self._loop_ends: list[Any] = []
+        self._first_lane: Any = None
         self._implementation = functools.cache(self._look_up)
 
     def run(self, arguments: list[Typed]) -> None:
         self._variables.update(zip((each.arg for each in self._definition.args.args), arguments, strict=True))
         self._run(self._definition.body)
+
+    def run_in_parts(self, arguments: list[Typed], width: int) -> None:
+        """Run the function on some lanes at a time."""
+        with cgutils.for_range(self._builder, cgutils.intp_t(arguments[0].type.width // width)) as loop:
+            self._first_lane = self._builder.mul(loop.index, cgutils.intp_t(width))
+            self.run([self._narrowed(each, width) for each in arguments])
+
+    def _narrowed(self, given: Typed, width: int) -> Typed:
+        value, kind = given
+        if isinstance(kind, BlockType):
+            return Typed(value, BlockType(kind.layout, width))
+        start = self._moved(self._builder.extract_value(value, 0), kind.dtype.bitwidth // 8)
+        return Typed(self._builder.insert_value(value, start, 0), CheckedRowsType(kind.dtype, width, kind.count))
+
+    def _moved(self, pointer: Any, lane_bytes: int) -> Any:
+        return self._builder.gep(pointer, [self._builder.mul(self._first_lane, cgutils.intp_t(lane_bytes))])
+
+    def _owner(self, node: ast.Attribute) -> Typed:
+        """The block that holds a field, placed so that the field begins at the first lane of this part."""
+        value, kind = self._value(node.value)
+        if self._first_lane is None:
+            return Typed(value, kind)
+        field, _ = kind.field(node.attr)
+        (lane_bytes,) = {
+            each.base.itemsize * bool(each.ndim) for each in [field[name] for name in field.names or ()] or [field]
+        }
+        return Typed(self._moved(value, lane_bytes), kind)
 
     def _run(self, statements: list[ast.stmt]) -> None:
         builder = self._builder
@@ -114,7 +154,7 @@ class _Lowering:
             case ast.Name(id=name):
                 self._variables[name] = given
             case ast.Attribute():
-                owner = self._value(target.value)
+                owner = self._owner(target)
                 signature = self._typing.resolve_setattr(owner.type, target.attr, given.type)
                 store = self._context.get_setattr(target.attr, signature)
                 store(self._builder, (owner.value, self._cast(given, signature.args[1])))
@@ -144,7 +184,7 @@ class _Lowering:
             case ast.Subscript():
                 return self._call(operator.getitem, self._value(node.value), self._value(node.slice))
             case ast.Attribute():
-                value, kind = self._value(node.value)
+                value, kind = self._owner(node)
                 found = context.get_getattr(kind, node.attr)(context, builder, kind, value, node.attr)
                 return Typed(found, self._typing.resolve_getattr(kind, node.attr))
             case ast.Tuple():

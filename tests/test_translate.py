@@ -1,15 +1,84 @@
 """Translated kernels play the same episodes as the envs that they were read from."""
 
 import gymnasium as gym
+import numpy as np
 import pytest
+import translate_envs
+from gymnasium import wrappers
+from translate_programs import random_env
+from translate_tools import assert_same, play_both, small_env
 
+import gym_polebalance  # noqa: F401
+from gym_compiled.batch import advance
 from gym_compiled.translate import translate
 
 
-@pytest.mark.parametrize("name", ["CartPole-v1", "FrozenLake-v1"])
+@pytest.mark.parametrize("name", ["CartPole-v1", "Acrobot-v1", "MountainCarContinuous-v0", "FrozenLake-v1"])
 def test_gymnasiums_own_envs(name):
-    env = gym.make(name)
-    env.reset(seed=0)
-    translation = translate(env)
-    assert translation.mismatch(range(8)) is None
-    assert translation.is_current()
+    assert_same(gym.make(name), tolerance=1e-6)
+
+
+@pytest.mark.parametrize("name", ["GridWorld", "Coins", "Lander", "Trading", "Noughts", "Maze"])
+def test_envs_in_many_styles(name):
+    assert_same(getattr(translate_envs, name)())
+
+
+@pytest.mark.parametrize("seed", [1, 2, 138])
+def test_random_programs_give_the_same_bits(seed):
+    flagged, _ = play_both(random_env(seed), steps=5, tolerance=0)
+    assert flagged.mean() < 0.5
+
+
+def test_an_object_with_two_names_is_changed_under_both():
+    reset = "self.all = rng.random(4); self.tail, self.lists = self.all[2:], [[0]] * 2"
+    step = "self.tail += action; self.all[3] *= 2; self.lists[0][0] += 1\nreturn self.all, self.tail, self.lists"
+    assert_same(small_env(step, reset), steps=4, tolerance=0)
+
+
+def test_only_the_episodes_that_meet_what_cannot_be_translated_are_flagged():
+    step = """
+        number = rng.integers(12)
+        if number == 0:
+            print("rare")
+        root, large = math.sqrt(number - 3 * (number == 2)), (2**62 + int(number)) + (2**62 - 11)
+        return 1 / int(number - 1), root, large % 7, [1][int(number == 3)]
+    """
+    flagged, _ = play_both(small_env(step), steps=1, lanes=64)
+    first_draws = np.array([np.random.default_rng(seed).integers(12) for seed in range(64)])
+    # Printing, division by zero, a domain error, an index out of range, and a sum beyond 64 bits.
+    assert set(first_draws) >= {0, 1, 2, 3, 10, 11}
+    assert (flagged == np.isin(first_draws, [0, 1, 2, 3, 11])).all()
+
+
+def test_wrappers_over_python_with_a_time_limit_that_they_see():
+    env = wrappers.RescaleAction(gym.make("Pendulum-v1", max_episode_steps=7), np.float32(-1), np.float32(1))
+    env = wrappers.FrameStackObservation(wrappers.TimeAwareObservation(wrappers.ClipAction(env)), 3)
+    env = wrappers.TransformReward(wrappers.FlattenObservation(env), lambda reward: reward / 3)
+    env = wrappers.TimeLimit(wrappers.ClipReward(env, -2, 0), 50)
+    assert_same(env, tolerance=1e-6)
+    assert translate(env).time_limit == 50
+
+
+class Repeated(gym.Wrapper):
+    def step(self, action):
+        total = self.np_random.random()
+        for _ in range(2):
+            observation, reward, terminated, truncated, info = self.env.step(action / 20)
+            total += reward - abs(self.unwrapped.state[0])
+            if terminated or truncated:
+                break
+        return observation[:3], total, terminated, truncated, info
+
+
+def test_a_wrapper_over_a_kernel_that_reads_its_fields_and_skips_frames():
+    env = Repeated(gym.make("DoublePole-nonmarkov-v0", random_start=True))
+    assert_same(env, steps=30, tolerance=0)
+
+
+def test_observe_gives_one_hot_rows_less_the_origin():
+    space = gym.spaces.Dict(a=gym.spaces.Discrete(3, start=5), b=gym.spaces.Box(0, 2e9, (), np.float64))
+    env = wrappers.TransformObservation(small_env("return 0"), lambda _: {"a": 6, "b": 1e9 + 0.25}, space)
+    batch = translate(env, origin=[0, 0.5, 0, 1e9]).batch(1, None)
+    batch.restart(np.ones(1, bool))
+    advance(batch.address, False)
+    assert batch.observations.tolist() == [[0, 0.5, 0, 0.25]]

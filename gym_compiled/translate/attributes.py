@@ -25,6 +25,7 @@ _ARRAY_ATTRIBUTES = {
     "ndim": lambda array: len(array.shape),
     "size": lambda array: array.index.size,
     "dtype": lambda array: array.dtype,
+    "flat": lambda array: replace(array, index=array.index.ravel()),
     "T": lambda array: rearranged(array, np.transpose),
 }
 

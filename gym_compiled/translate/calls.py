@@ -1,5 +1,6 @@
 """Calling a value: a function that is entered, a class, or something that the library knows."""
 
+import collections
 import dataclasses
 import enum
 import random
@@ -28,6 +29,7 @@ from gym_compiled.translate.ufuncs import store_result, ufunc
 from gym_compiled.translate.values import MISSING, Choice, Unknown, Value, holds, tuple_like, unknown_among
 
 _NOT_ENTERED = sys.stdlib_module_names | {"numpy", "scipy", "numba", "torch", "jax", "pandas", "pygame", "matplotlib"}
+_NAMED_TUPLE_REPLACE = collections.namedtuple("Example", ())._replace.__code__  # type: ignore[attr-defined]
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 
 
@@ -54,6 +56,8 @@ def call(function: Value, /, *args: Value, **keywords: Value) -> Value:
         return store_result(keywords["out"], ufunc(function, *args))
     if hasattr(function, "dispatch") and isinstance(function, types.FunctionType):  # functools.singledispatch
         return split(args[0], lambda first: call(function.dispatch(type_of(first)), first, *args[1:], **keywords))  # type: ignore[attr-defined]
+    if getattr(function, "__code__", None) is _NAMED_TUPLE_REPLACE:
+        return call(type(args[0]), **dict(zip(args[0]._fields, args[0], strict=True)) | keywords)
     if isinstance(function, type) and (made := _instantiate(function, args, keywords)) is not MISSING:
         return made
     if isinstance(function, types.FunctionType) and _is_entered(function):
@@ -147,6 +151,8 @@ def _instantiate(of_type: Any, args: tuple[Value, ...], keywords: dict[str, Valu
     if issubclass(of_type, tuple) and getattr(new, "__func__", new).__module__.startswith("namedtuple_"):
         given = live.adopt(tuple(of_type._field_defaults.items()))
         fields = dict(given) | dict(zip(of_type._fields, args, strict=False)) | keywords
+        if len(fields) != len(of_type._fields) or len(args) > len(fields):
+            raise Untranslatable(f"these arguments to {of_type.__name__}")
         return tuple_like(of_type, [fields[name] for name in of_type._fields])
     if of_type is types.SimpleNamespace and not args:
         return Record(of_type, keywords)

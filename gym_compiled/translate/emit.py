@@ -10,23 +10,21 @@ import numpy as np
 
 import gym_compiled
 from gym_compiled.translate.episode import Program, Stage
-from gym_compiled.translate.errors import Refused
+from gym_compiled.translate.errors import TooLarge
 from gym_compiled.translate.functions import NUMBER, Body, needs, table_text
-from gym_compiled.translate.graph import BOOL, F32, F64, INT, Node
-from gym_compiled.translate.layout import Slot
-
-MAX_OPERATIONS = 6000
-"""The most operations in a kernel's `reset` and `step` together. Compiling that many takes about half a minute."""
+from gym_compiled.translate.graph import BOOL, F32, F64, INT, MAX_OPERATIONS, Node
+from gym_compiled.translate.slots import Slot
 
 MAX_TABLE_CELLS = 200_000
 
+_WIDTHS = ((600, 8), (120, 16))  # Over this many operations, `step` takes this many lanes at a time.
 _FIELD_TYPES = {BOOL: "Flag", INT: "I64", F32: "F32", F64: "F64"}
 _RESERVED = {*gym_compiled.__all__, *keyword.kwlist, *dir(builtins), "state", "own", "lane", "seed", "episode", "setup",
              "actions", "outcome", "live", "stuck", "failed", "np", "draws", "observation", "dtype"}  # fmt: skip
 _TAKEN_PATTERN = re.compile(r"(v|running|turns_running|next_v|generator_|parameter_|TABLE_)\d|inner")
 
-_numbers_seen: dict[str, tuple[list[str], set[int]]] = {}
-"""For each kernel's text without its numbers: the numbers that it first had, and which have since differed."""
+_numbers_seen: dict[int, tuple[list[str], set[int]]] = {}
+"""By the hash of a kernel's text without its numbers: the numbers that it first had, and which have since differed."""
 
 
 class Source(NamedTuple):
@@ -51,9 +49,8 @@ class _Module:
         self._saved = self._generators if saves_generators else []
         self._step_nodes = self._needed(program.step)
         self._reset_nodes = self._needed(program.reset)
-        size = sum(not node.is_constant for node in (*self._step_nodes, *self._reset_nodes)) + 2 * len(self._fields)
-        if size > MAX_OPERATIONS:
-            raise Refused(f"the code is too large: it has {size:,} operations, and the limit is {MAX_OPERATIONS:,}")
+        if sum(not node.is_constant for node in self._step_nodes) > MAX_OPERATIONS:
+            raise TooLarge(f"over {MAX_OPERATIONS:,} operations")
 
     def _needed(self, stage: Stage) -> set[Node]:
         """What a stage must evaluate. A slot that `step` is found to read becomes a field."""
@@ -87,11 +84,11 @@ class _Module:
         if node.op == "state":
             return self._fields[node.detail]
         if len(node.detail) > MAX_TABLE_CELLS:
-            raise Refused(f"the code is too large: it looks things up in a table of over {MAX_TABLE_CELLS:,} numbers")
+            raise TooLarge(f"it looks things up in a table of over {MAX_TABLE_CELLS:,} numbers")
         return self._tables.setdefault(table_text(node.detail), f"TABLE_{len(self._tables)}")
 
     def text(self) -> str:
-        functions = "\n\n\n".join("\n".join(["@lowered_directly", *lines]) for lines in (self._reset(), self._observe(), self._step()))
+        functions = "\n\n\n".join("\n".join(lines) for lines in (self._reset(), self._observe(), self._step()))
         tables = [
             "\n    ".join(textwrap.wrap(f"{name} = {text}", 116, break_on_hyphens=False))
             for text, name in self._tables.items()
@@ -158,10 +155,16 @@ class _Module:
             body.line(f"state.observation[{row}, lane] = {body.text(node)}")
         body.line(f"own.live = ~({body.text(stage.failed)}){' & ~stuck' * body.has_loops}")
         saves = [f"    copy_generator(own.{name}, own.{name}_at_start)" for name in self._saved]
-        return ["def reset(state, lane, seed, episode, setup):", "    own = state[lane]<copies>", *saves, *body.lines]
+        return [
+            "@lowered_directly()",
+            "def reset(state, lane, seed, episode, setup):",
+            "    own = state[lane]<copies>",
+            *saves,
+            *body.lines,
+        ]
 
     def _observe(self) -> list[str]:
-        lines, row, place = ["def observe(state, observations):"], 0, 0
+        lines, row, place = ["@lowered_directly()", "def observe(state, observations):"], 0, 0
         for leaf in self._program.observed:
             origin = [0.0] * leaf.width if self._origin is None else self._origin[place : place + leaf.width].tolist()
             if leaf.choices is None and not any(origin):
@@ -206,7 +209,13 @@ class _Module:
         body.line(f"outcome.reward = where(failed, like(as_float64(live), np.nan), {reward})")
         body.line(f"outcome.terminated, outcome.truncated = {terminated}, {truncated}")
         body.line("state.live = ~(failed | outcome.terminated | outcome.truncated)")
-        return ["def step(state, actions, outcome):", "    live = state.live", *body.lines]
+        width = next((width for size, width in _WIDTHS if len(self._step_nodes) > size and not self._program.inner), "")
+        return [
+            f"@lowered_directly({width})",
+            "def step(state, actions, outcome):",
+            "    live = state.live",
+            *body.lines,
+        ]
 
 
 def _rows(name: str, kind: str, count: int) -> str:
@@ -226,8 +235,10 @@ def _with_parameters(text: str) -> Source:
     pieces = text.split(NUMBER)
     numbers = pieces[1::2]
     shape = "".join(piece if index % 2 == 0 else str(_number(piece).__class__) for index, piece in enumerate(pieces))
-    first, varying = _numbers_seen.setdefault(shape, (numbers, set()))
-    varying.update(index for index, (old, new) in enumerate(zip(first, numbers, strict=True)) if old != new or "+" in new[:1])
+    first, varying = _numbers_seen.setdefault(hash(shape), (numbers, set()))
+    varying.update(
+        index for index, (old, new) in enumerate(zip(first, numbers, strict=True)) if old != new or "+" in new[:1]
+    )
     parameters = {f"parameter_{count}": _number(numbers[index]) for count, index in enumerate(sorted(varying))}
     for name, index in zip(parameters, sorted(varying), strict=True):
         pieces[2 * index + 1] = f"state.{name}"

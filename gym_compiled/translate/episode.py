@@ -16,23 +16,21 @@ from gym_compiled.translate.arrays import values_of
 from gym_compiled.translate.attributes import get_attribute
 from gym_compiled.translate.calls import call
 from gym_compiled.translate.coercion import with_arrays
-from gym_compiled.translate.errors import Place, Refused, Untranslatable
+from gym_compiled.translate.errors import Place, Refused, TooLarge, Untranslatable
 from gym_compiled.translate.graph import F64, INT, Node
-from gym_compiled.translate.heap import Array, Bound, Dict, Generator, Record, as_cells
-from gym_compiled.translate.layout import MAX_ROUNDS, Layout, NeedsRoom, Slot
+from gym_compiled.translate.heap import MAX_CELLS, Array, Bound, Dict, Generator, Record, as_cells
+from gym_compiled.translate.layout import MAX_ROUNDS, Layout
 from gym_compiled.translate.library.envs import Inner, wrongly_stepped
 from gym_compiled.translate.live import Changes, Live
 from gym_compiled.translate.numbers import convert, within
 from gym_compiled.translate.operators import truth
-from gym_compiled.translate.paths import PathEnded, Retrace, Trace, World, current_trace, tracer
+from gym_compiled.translate.paths import PathEnded, Retrace, Trace, World, current_trace, known, tracer
 from gym_compiled.translate.sequences import unpack
+from gym_compiled.translate.slots import NeedsRoom, Slot
 from gym_compiled.translate.subscripts import get_item
 from gym_compiled.translate.ufuncs import higher, lower
-from gym_compiled.translate.values import Choice, Scalar, Unknown, Value, node_of, scalar, select
+from gym_compiled.translate.values import Choice, Scalar, Value, node_of, scalar, select
 from gym_compiled.translate.watch import Watch
-
-MAX_OBSERVED = 2048
-"""The most numbers in an observation, or in an action."""
 
 _ONLY_COUNT_AND_CHECK = {kind: (kind.reset, kind.step) for kind in (TimeLimit, OrderEnforcing, PassiveEnvChecker)}
 _FEW_ACTIONS = 8
@@ -119,11 +117,11 @@ def _trace(env: gym.Env[Any, Any], for_vector: bool, unseeded: bool) -> Program:
         return _flattened(observation, observed), {}
 
     def step() -> tuple[list[Node], dict[str, Node]]:
-        rows = iter(range(MAX_OBSERVED))
+        rows = iter(range(MAX_CELLS))
         action = assemble(action_space, (_action(leaf, rows, clip=not for_vector) for leaf in acted), Dict)
         observation, reward, terminated, truncated, _ = unpack(call(get_attribute(inner, "step"), action), 5)
         outcome = {
-            "reward": node_of(call(float, reward)),
+            "reward": node_of(known(call(float, reward))),
             "terminated": truth(terminated),
             "truncated": truth(truncated),
         }
@@ -137,6 +135,7 @@ def _trace(env: gym.Env[Any, Any], for_vector: bool, unseeded: bool) -> Program:
     start, layout = trace.world, Layout(first_inner=0, capacity=0)
     layout.widen(start, World(), start)
     stepped = _settle(layout, start, lambda: _run(inner, "step", step))
+    graph.current_graph.get().room = graph.MAX_OPERATIONS
     stepped.state = layout.save(trace.world)
     stepped.failed = trace.failed
     if layout.stale and not unseeded:  # Without a seed, what the last seed was does outlast an episode.
@@ -179,7 +178,7 @@ def _run(env: Record, method: str, run: Callable[[], tuple[list[Node], dict[str,
     try:
         observation, outcome = run()
     except PathEnded:
-        raise trace.reasons[-1] from None
+        raise trace.reasons[-1] from trace.reasons[-1].__cause__
     except Untranslatable as error:
         raise error.located(trace.place) from error.__cause__
     if any([trace.live.note_changes(world) for world in (trace.world, *trace.abandoned)]):  # noqa: C419
@@ -193,8 +192,8 @@ def _leaves(env: Record, name: str) -> list[Leaf]:
         found = list(leaves(space))
     except ValueError as error:
         raise Refused(str(error)) from None
-    if not 0 < sum(leaf.size for leaf in found) <= MAX_OBSERVED:
-        raise Refused(f"the code is too large: its {name} must have from 1 to {MAX_OBSERVED:,} numbers")
+    if not 0 < sum(leaf.size for leaf in found) <= MAX_CELLS:
+        raise TooLarge(f"its {name} must have from 1 to {MAX_CELLS:,} numbers")
     watch.condition(lambda: all(leaf.within(space) is leaf.space for leaf in found))
     return found
 
@@ -252,10 +251,8 @@ def _flattened(observation: Value, observed: list[Leaf]) -> list[Node]:
         value = observation
         for key in leaf.path:
             value = get_item(value, key)
-        numbers = with_arrays([value], lambda array, leaf=leaf: _numbers(array, leaf))
-        if isinstance(numbers, Unknown):
-            numbers.use()
-        found = [node_of(convert(each, float) if isinstance(each, Choice) else each) for each in numbers]
+        numbers = known(with_arrays([value], lambda array, leaf=leaf: _numbers(array, leaf)))
+        found = [node_of(convert(each, float) if isinstance(each, Choice) else each) for each in map(known, numbers)]
         for node, first, count in zip(found, *(leaf.choices or ((), ())), strict=False):
             within(node, int(first), int(first + count - 1), f"an observation outside {leaf.space}")
         nodes += found

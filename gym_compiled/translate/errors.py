@@ -35,11 +35,22 @@ class Untranslatable(Exception):
         return f"{self.file}:{self.line}: {self.construct}" if self.file else self.construct
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.construct, Place(self.file, self.line))
+        return Untranslatable, (self.construct, Place(self.file, self.line))
 
 
 class Refused(Untranslatable):
     """Refuses the env even under a condition, because replaying an episode would not put it right."""
+
+
+class TooLarge(Refused):
+    """The env would take too long to translate and compile."""
+
+    def __init__(self, amount: str, place: Place | None = None) -> None:
+        super().__init__(f"the code is too large: {amount}", place)
+
+
+class GrowsInLoop(Refused):
+    """A list gets longer with each turn of a loop that cannot be unrolled."""
 
 
 class Raises(Untranslatable):

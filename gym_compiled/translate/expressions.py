@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import numpy as np
+
 from gym_compiled.translate import graph, operators
 from gym_compiled.translate.attributes import Super, get_attribute, set_attribute
 from gym_compiled.translate.errors import Place, Untranslatable
@@ -16,7 +18,17 @@ from gym_compiled.translate.paths import split_all, tracer, unknown
 from gym_compiled.translate.sequences import dict_entries, fixed, for_each_length, is_ordered, iterate, unpack
 from gym_compiled.translate.source import Definition
 from gym_compiled.translate.subscripts import get_item, set_item
-from gym_compiled.translate.values import IGNORED, Choice, Scalar, Unknown, Value, node_of, scalar, unknown_among
+from gym_compiled.translate.values import (
+    IGNORED,
+    Choice,
+    Scalar,
+    Unknown,
+    Value,
+    node_of,
+    options_of,
+    scalar,
+    unknown_among,
+)
 
 OPERATORS = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod",
@@ -50,6 +62,13 @@ def value_of(node: ast.expr, frame: Frame) -> Value:
             return _call(node, frame)
         case ast.Subscript():
             return get_item(value_of(node.value, frame), value_of(node.slice, frame))
+        case ast.Compare(left=ast.Call(func=ast.Name(id="len"), args=[measured]), ops=[op], comparators=[other]):
+            measure, container = frame.load("len"), value_of(measured, frame)
+            length, limit = tracer().call(measure, container), value_of(other, frame)
+            for each in options_of(container):
+                if isinstance(each, List) and isinstance(limit, int | np.integer) and limit > 1:
+                    each.limit = max(each.limit, int(limit))
+            return _compare(op, length, limit)
         case ast.Compare():
             return _chain(value_of(node.left, frame), node.ops, node.comparators, frame)
         case ast.UnaryOp(op=ast.Not()):

@@ -4,7 +4,9 @@ Equal expressions are one node, and each builder simplifies what it can, so that
 cannot hold is seen to be FALSE. Integer nodes carry bounds, which save checks for overflow and range.
 """
 
+import functools
 import operator
+import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
@@ -12,15 +14,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gym_compiled.translate.errors import Refused
+from gym_compiled.translate.errors import TooLarge
 
 BOOL, INT, F32, F64 = "bool", "int64", "float32", "float64"
 MIN_INT, MAX_INT = -(2**63), 2**63 - 1
-MAX_NODES = 60_000
-"""A guard on the time spent translating. It counts dead code, and every pass over the env's source."""
+MAX_OPERATIONS = 5000
+"""The most that `reset` or `step` may come to, once their loops and arrays are spelt out."""
 
 Bounds: TypeAlias = tuple[int, int]
-_MAX_LEAVES = 8
+_MAX_LEAVES, _MAX_ATOMS, _CASES = 8, 8, 2048
+_ALL_CASES = 2**_CASES - 1
 
 
 class Node:
@@ -31,14 +34,18 @@ class Node:
         detail: What is known while translating: a constant's value, a table, a field's name.
         serial: Its place in the order of creation, which is also an order of evaluation.
         leaves: If it only chooses among a few constants, how many. Otherwise 0.
+        atoms: For a condition, the comparisons and inputs that it is made of, or None if there are many.
+        sample: For a condition, its truth in some random cases, a bit each. Only those that agree can be equal.
     """
 
-    __slots__ = ("args", "detail", "high", "kind", "leaves", "low", "op", "serial")
+    __slots__ = ("args", "atoms", "detail", "high", "kind", "leaves", "low", "op", "sample", "serial")
 
     def __init__(self, op: str, kind: str, args: tuple["Node", ...], detail: Any, bounds: Bounds | None) -> None:
         self.op, self.kind, self.args, self.detail, self.serial = op, kind, args, detail, -1
         self.low, self.high = bounds or ((0, 1) if kind == BOOL else (MIN_INT, MAX_INT))
         self.leaves = int(op == "constant")
+        self.atoms: frozenset[Node] | None = frozenset()
+        self.sample = _ALL_CASES if detail is True else 0
 
     @property
     def is_constant(self) -> bool:
@@ -51,8 +58,16 @@ TRUE, FALSE = Node("constant", BOOL, (), True, (1, 1)), Node("constant", BOOL, (
 class Graph:
     def __init__(self) -> None:
         self.shared: dict[Any, Node] = {}
+        self.conditions: dict[int, Node] = {0: FALSE, _ALL_CASES: TRUE}  # By sample.
+        self.random = random.Random(0)
         self.size = 0
         self.operations = 0  # How many have been asked for, whether or not they were there already.
+        self.room = MAX_OPERATIONS
+
+    def spend(self, operations: int) -> None:
+        self.room -= operations
+        if self.room < 0:
+            raise TooLarge(f"over {MAX_OPERATIONS:,} operations")
 
 
 current_graph: ContextVar[Graph] = ContextVar("graph")
@@ -62,8 +77,10 @@ def unique(op: str, kind: str, *args: Node, detail: Any = None, bounds: Bounds |
     """A node that equals no other: an input, or something with an effect."""
     graph, made = current_graph.get(), Node(op, kind, args, detail, bounds)
     made.serial, graph.size = graph.size, graph.size + 1
-    if graph.size > MAX_NODES:
-        raise Refused(f"the code is too large: translating it takes over {MAX_NODES:,} operations")
+    graph.spend(op != "constant")
+    if kind == BOOL and op not in ("and", "or", "not"):
+        made.atoms, made.sample = frozenset([made]), graph.random.getrandbits(_CASES)
+        graph.conditions[made.sample] = made
     return made
 
 
@@ -95,11 +112,7 @@ def _nodes(a: Node | float, b: Node | float) -> tuple[Node, Node]:
 def negate(a: Node) -> Node:
     if a.is_constant:
         return FALSE if a is TRUE else TRUE
-    return a.args[0] if a.op == "not" else node("not", BOOL, a)
-
-
-def _opposed(a: Node, b: Node) -> bool:
-    return (a.op == "not" and a.args[0] is b) or (b.op == "not" and b.args[0] is a)
+    return a.args[0] if a.op == "not" else _logic("not", a.sample ^ _ALL_CASES, a)
 
 
 def _connect(op: str, neutral: Node, a: Node, b: Node) -> Node:
@@ -107,16 +120,44 @@ def _connect(op: str, neutral: Node, a: Node, b: Node) -> Node:
         return b
     if b is neutral:
         return a
-    if a.is_constant or b.is_constant or _opposed(a, b):
+    if a.is_constant or b.is_constant or (a.op == "not" and a.args[0] is b) or (b.op == "not" and b.args[0] is a):
         return negate(neutral)
     a, b = (a, b) if a.serial < b.serial else (b, a)
-    if b.op in ("and", "or"):
-        if a in b.args:
-            return b if b.op == op else a
-        for one, other in (b.args, b.args[::-1]):
-            if _opposed(a, one):
-                return negate(neutral) if b.op == op else _connect(op, neutral, a, other)
-    return node(op, BOOL, a, b)
+    return _logic(op, a.sample & b.sample if op == "and" else a.sample | b.sample, a, b)
+
+
+def _logic(op: str, sample: int, *args: Node) -> Node:
+    """A condition, or an earlier one that is equal to it whatever their atoms are."""
+    graph = current_graph.get()
+    if (known := graph.shared.get((op, args))) is not None:
+        return known
+    made = unique(op, BOOL, *args)
+    atoms = None if args[0].atoms is None or args[-1].atoms is None else args[0].atoms | args[-1].atoms
+    made.atoms, made.sample = atoms if atoms is None or len(atoms) <= _MAX_ATOMS else None, sample
+    if made.atoms is not None:
+        earlier = graph.conditions.setdefault(sample, made)
+        if earlier is not made and earlier.atoms is not None and earlier.atoms <= made.atoms:
+            tables = dict(zip(made.atoms, _truth_tables(len(made.atoms)), strict=True))
+            made = earlier if _truth_table(earlier, tables) == _truth_table(made, tables) else made
+    graph.shared[op, args] = made
+    return made
+
+
+@functools.cache
+def _truth_tables(count: int) -> list[int]:
+    """For each of some atoms, the cases in which it holds. Every combination is among the cases."""
+    return [sum(1 << case for case in range(2**_MAX_ATOMS) if case >> atom & 1) for atom in range(count)]
+
+
+def _truth_table(condition: Node, known: dict[Node, int]) -> int:
+    every_case = 2**2**_MAX_ATOMS - 1
+    if condition not in known:
+        parts = [_truth_table(each, known) for each in condition.args]
+        if condition.op in ("and", "or"):
+            known[condition] = parts[0] & parts[1] if condition.op == "and" else parts[0] | parts[1]
+        else:
+            known[condition] = parts[0] ^ every_case if parts else every_case * condition.detail
+    return known[condition]
 
 
 def all_of(conditions: Iterable[Node]) -> Node:
@@ -222,6 +263,8 @@ def cast(a: Node, kind: str) -> Node:
         return where(a, constant(1, kind), constant(0, kind))
     if a.leaves and kind != INT:
         return _map_leaves(a, lambda value: constant(value, kind))
+    if a.op == "gather" and kind != INT:
+        return gather(a.detail.astype(kind), a.args[0])
     if a.op == "cast" and (a.args[0].kind, a.kind, kind) == (F32, F64, F32):
         return a.args[0]
     return constant(a.detail) if a.is_constant and abs(a.detail) < MAX_INT else node("cast", kind, a)
@@ -301,6 +344,9 @@ def gather(table: np.ndarray[Any, Any], index: Node) -> Node:
         return constant(table[0], kind)
     if kind == BOOL:
         return cast(gather(table.astype(INT), index), BOOL)
+    if kind == INT and abs(table).max() < 2**31 and (np.diff(table) == table[1] - table[0]).all():
+        line = apply("add", apply("mul", index, int(table[1] - table[0])), int(table[0]))
+        return assume(line, int(table.min()), int(table.max()))
     if index.op == "gather":
         return gather(table.take(index.detail, mode="clip"), index.args[0])
     bounds = (int(table.min()), int(table.max())) if kind == INT else None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled.translate import graph
-from gym_compiled.translate.errors import Place, Refused, Untranslatable
+from gym_compiled.translate.errors import Place, TooLarge, Untranslatable
 from gym_compiled.translate.graph import FALSE, TRUE, Node
 from gym_compiled.translate.paths import Mutable, tracer
 from gym_compiled.translate.values import (
@@ -26,7 +26,7 @@ from gym_compiled.translate.values import (
 Cells: TypeAlias = NDArray[Any]
 """An array of values: of dtype object if any depends on the episode."""
 
-MAX_CELLS = 4096
+MAX_CELLS = 1024
 """The most numbers in an array that depends on the episode."""
 
 
@@ -153,9 +153,10 @@ class List(Mutable):
 
     Attributes:
         is_ordered: False for a set whose order of iteration is not known.
+        limit: A length that the code has been seen to hold it to, or 0. It is only a hint of how much room it needs.
     """
 
-    is_ordered = True
+    is_ordered, limit = True, 0
 
     def __init__(self, content: Any, of_type: type = list, maxlen: int | None = None) -> None:
         self.type, self.maxlen, self.is_ordered = of_type, maxlen, of_type is not set
@@ -192,7 +193,7 @@ def boxed(cells: Cells) -> Cells:
     if cells.dtype == object:
         return cells
     if cells.size > MAX_CELLS:
-        raise Refused(f"the code is too large: it computes with an array of over {MAX_CELLS:,} numbers")
+        raise TooLarge(f"it computes with an array of over {MAX_CELLS:,} numbers")
     return np.fromiter(cells.flat, object, cells.size).reshape(cells.shape)
 
 

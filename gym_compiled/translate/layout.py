@@ -6,14 +6,14 @@ gets a slot that says which. Tracing is repeated until the layout fits its own o
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gym_compiled.translate import graph
 from gym_compiled.translate.arrays import values_of
-from gym_compiled.translate.errors import Place, Refused, Untranslatable
+from gym_compiled.translate.errors import GrowsInLoop, Place, Refused
 from gym_compiled.translate.frames import Function
 from gym_compiled.translate.graph import INT, Node
 from gym_compiled.translate.heap import (
@@ -30,10 +30,12 @@ from gym_compiled.translate.heap import (
     as_cells,
     boxed,
 )
-from gym_compiled.translate.paths import Mutable, Retrace, World, tracer
+from gym_compiled.translate.paths import Mutable, World, tracer
+from gym_compiled.translate.slots import Alias, Content, Position, Slot, Unread, Variant
 from gym_compiled.translate.values import (
     IGNORED,
     KINDS,
+    MISSING,
     Choice,
     Scalar,
     Stale,
@@ -52,75 +54,11 @@ from gym_compiled.translate.values import (
 )
 
 MAX_ROUNDS = 24
-CAPACITY = 32
-"""The room in a list that grows. An episode that needs more is flagged."""
+CAPACITY, SET_CAPACITY = 32, 100
+"""The room in a list or set that grows. An episode that needs more is flagged."""
 
 _PATIENT_ROUNDS = 3  # After these, what changes one item of a sequence is expected to reach them all.
 _DEEPEST = 12
-
-
-@dataclass(eq=False)
-class Slot:
-    name: str
-    kind: str
-    bounds: graph.Bounds | None = None
-    widenings: int = 0
-
-
-@dataclass(eq=False)
-class Variant:
-    """One sort of thing that a position can hold.
-
-    Attributes:
-        example: The first that it held.
-        is_constant: For a number, whether it has always been that one.
-        is_copy: Whether it has been an object that had another name too.
-        size, packed, growths: For a list: its entries, how many are packed, and how often it has grown.
-        capacity: For a list that keeps growing: its room, or 0 while nothing is known to read it.
-        unknown: For a list whose content has not been known, why.
-    """
-
-    example: Value
-    parts: dict[Hashable, "Position"] = field(default_factory=dict)
-    is_constant: bool = True
-    is_copy: bool = False
-    size: int = 0
-    packed: int = 2**31
-    growths: int = -1
-    capacity: int | None = None
-    unknown: Unknown | None = None
-
-
-@dataclass(eq=False)
-class Position:
-    """A variable, an attribute, or a part of one. `slots` holds its numbers by kind, and its variant under None."""
-
-    name: str
-    depth: int = 0
-    variants: dict[Hashable, Variant] = field(default_factory=dict)
-    slots: dict[str | None, Slot] = field(default_factory=dict)
-
-
-class NeedsRoom(Retrace):
-    """A list that was not being kept has been read."""
-
-
-@dataclass(frozen=True, eq=False)
-class Unread(Unknown):
-    """The content of a list that only grows, such as a log. It is not kept unless something reads it."""
-
-    variant: Any = None
-
-    def use(self) -> NoReturn:
-        self.variant.capacity = CAPACITY
-        raise NeedsRoom
-
-
-@dataclass(frozen=True, eq=False)
-class _Content:
-    """What is in a list or buffer that stays the same object."""
-
-    owner: List | Buffer
 
 
 class Layout:
@@ -141,6 +79,8 @@ class Layout:
         self._world = World()
         self.stale: list[Stale] = []
         self._seen: dict[int, list[tuple[Variant, Any]]] = {}
+        self._loaded: dict[Variant, Value] = {}
+        self._homes: dict[int, list[tuple[Variant, Value]]] = {}
 
     def widen(self, first: World, before: World, after: World) -> bool:
         """Make room for what differs from `before` to `after`, there and in `first`. Returns whether any was made."""
@@ -149,11 +89,8 @@ class Layout:
             if target.serial >= self._first_inner:
                 continue
             old, new = before.content_of(target), after.content_of(target)
-            for key in (old | new) if isinstance(target, Namespace) else [None]:
-                is_same = (
-                    same(old.get(key, IGNORED), new.get(key, IGNORED)) if isinstance(target, Namespace) else old is new
-                )
-                if not is_same and (target, key) not in self._roots:
+            for key in _differing_keys(old, new) if isinstance(target, Namespace) else [] if old is new else [None]:
+                if (target, key) not in self._roots:
                     origin = tracer().live.origins.get(target)
                     name = key if isinstance(key, str) else origin.name if origin else "item"
                     self._roots[target, key] = Position(name)
@@ -162,40 +99,46 @@ class Layout:
         return self._changes > changes
 
     def fit(self, world: World) -> None:
-        self._world, self._seen = world, {}
+        self._world, self._seen, self._homes = world, {}, {}
         for root, position in self._roots.items():
             self._fit(position, self._root_value(*root))
 
     def _root_value(self, target: Any, key: Hashable) -> Value:
         if not isinstance(target, Namespace):
-            return _Content(target)
+            return Content(target)
         content = self._world.content_of(target)
         return content[key] if key in content else target.unassigned(key)
 
     def _is_inner(self, value: Value) -> bool:
         if isinstance(value, Array):
-            return value.buffer.serial >= self._first_inner or value.shift is not None
+            return value.buffer.serial >= self._first_inner
         return isinstance(value, Record | Dict | List) and value.serial >= self._first_inner
 
     def _keepable(self, value: Value) -> Value:
-        is_moving_view = isinstance(value, Array) and value.shift and value.buffer.serial < self._first_inner
-        if isinstance(value, Function | Stream | slice) or (is_moving_view and value.buffer in self._world.store):
-            return Unknown("a function, iterator or view that is kept for later", Place())
+        if isinstance(value, Function | Stream | slice):
+            return Unknown("a function, iterator or slice that is kept for later", Place())
+        for home, kept in self._homes.get(id(_owner(value)), ()):
+            if value is kept:
+                return Alias(home, None)
+            if value.shift is None and kept.shift is None and np.isin(value.index, kept.index).all():
+                return Alias(home, np.argmax(value.index[..., None] == kept.index.ravel(), axis=-1))
         return value
 
     def _sort(self, value: Value) -> Hashable:
         """What values must share to be one variant."""
         match value:
-            case _Content():
-                return _Content
+            case Content():
+                return Content
+            case Alias():
+                return value.home, None if value.elements is None else (value.elements.shape, value.elements.tobytes())
             case Bound():
                 return Bound, len(value.args), tuple(name for name, _ in value.keywords)
             case Array() if not self._is_inner(value):
-                return id(value.buffer), value.shape, value.index.tobytes()
+                return id(value.buffer), value.shape, value.index.tobytes(), value.shift is None
             case Array():
                 return Array, value.shape, value.dtype
             case List() if self._is_inner(value):
-                return List, value.type, value.maxlen, value.is_ordered
+                return List, value.type, value.maxlen
             case Dict() if self._is_inner(value):
                 return Dict, value.type, id(value.factory), tuple(self._world.content_of(value))
             case Record() if self._is_inner(value):
@@ -203,13 +146,13 @@ class Layout:
         return family(value)
 
     def _parts(self, value: Value, variant: Variant, saving: bool) -> dict[Hashable, Value]:
-        owner = value.owner if isinstance(value, _Content) else value
+        owner = value.owner if isinstance(value, Content) else value
         if isinstance(value, tuple):
             return dict(enumerate(value))
         if isinstance(value, Bound):
             return dict(enumerate((value.function, *value.args, *(each for _, each in value.keywords))))
         if owner is value and not self._is_inner(value):
-            return {}
+            return {"shift": scalar(value.shift.node, int)} if isinstance(value, Array) and value.shift else {}
         if isinstance(owner, List):
             return self._entries(self._world.content_of(owner), owner, variant, saving)
         if isinstance(owner, Buffer):
@@ -245,10 +188,11 @@ class Layout:
     def _grow(self, variant: Variant, size: int, owner: List) -> None:
         if variant.capacity is None:
             variant.growths += 1
-            if variant.growths > 1 or (variant.growths and owner.maxlen):
-                if self._capacity is None and not owner.maxlen:
-                    raise Untranslatable("a list that grows in a loop, with no limit in sight")
-                variant.capacity = owner.maxlen or self._capacity
+            limit = owner.maxlen or (owner.limit if owner.limit <= 2 * CAPACITY else 0)
+            if variant.growths > (0 if limit else 1):
+                if self._capacity is None and not limit:
+                    raise GrowsInLoop("a list that grows in a loop, with no limit in sight")
+                variant.capacity = limit or self._capacity
         if variant.capacity:
             size = variant.capacity = max(variant.capacity, variant.size)
             variant.packed = size
@@ -275,7 +219,10 @@ class Layout:
                 variant = position.variants[sort]
                 members.setdefault(variant, {})[index] = self._parts(option, variant, saving)
                 if not saving:
-                    self._note(option, variant, position)
+                    self._note(option, variant)
+        for variant, rows in members.items() if tracer().live.changes.follows_aliases else ():
+            if len(rows) == 1 and self._is_inner(kept := options[next(iter(rows))]):
+                self._homes.setdefault(id(_owner(kept)), []).append((variant, kept))
         selector = value.selector if isinstance(value, Choice) else graph.constant(0)
         return sorts, {
             variant: {
@@ -285,11 +232,16 @@ class Layout:
             for variant, rows in members.items()
         }
 
-    def _note(self, option: Value, variant: Variant, position: Position) -> None:
+    def _note(self, option: Value, variant: Variant) -> None:
         if number_type(option) is not None:
             if isinstance(option, Scalar) or not same(option, variant.example):
                 self._changes += variant.is_constant
                 variant.is_constant = False
+        elif isinstance(option, Array) and option.shift and not self._is_inner(option):
+            known = variant.example.shift
+            if not np.isin(option.shift.possible, known.possible).all():
+                shift = known._replace(possible=np.union1d(known.possible, option.shift.possible))
+                variant.example, self._changes = replace(option, shift=shift), self._changes + 1
         elif self._is_inner(option):
             owner, cells = (option.buffer, option.index) if isinstance(option, Array) else (option, None)
             others = [
@@ -299,7 +251,7 @@ class Layout:
                 and (cells is None or option.shift or taken is None or np.isin(cells, taken).any())
             ]
             self._seen[id(owner)].append((variant, None if cells is None or option.shift else cells))
-            if others or owner.is_copy or owner.serial < self._first_inner:
+            if others or owner.is_copy:
                 for each in (variant, *others):
                     self._changes += not each.is_copy
                     each.is_copy = True
@@ -315,18 +267,19 @@ class Layout:
                 self._fit(self._part(variant, key, position), part)
                 if self._changes > changes and isinstance(key, int):
                     widened.append(part)
-            example = getattr(variant.example, "owner", variant.example)
-            if isinstance(example, List | Array | Buffer) and (self._rounds > _PATIENT_ROUNDS or variant.capacity):
+            if isinstance(_owner(variant.example), List | Buffer) and (
+                self._rounds > _PATIENT_ROUNDS or variant.capacity
+            ):
                 self._spread(variant, widened[:1] + widened[-1:], position)
         self._fit_slots(position, value)
 
     def _spread(self, variant: Variant, examples: list[Value], position: Position) -> None:
-        seen = self._seen
+        seen, homes = self._seen, self._homes
         for key, part in variant.parts.items():
             for example in examples if isinstance(key, int) else (True, False) if variant.capacity else ():
-                self._seen = {}
+                self._seen, self._homes = {}, {}
                 self._fit(part, example)
-        self._seen = seen
+        self._seen, self._homes = seen, homes
 
     def _fit_slots(self, position: Position, value: Value) -> None:
         if len(position.variants) > 1:
@@ -347,7 +300,7 @@ class Layout:
 
     def save(self, world: World) -> dict[Slot, Node]:
         """What each slot holds in a world that fits. Slots that do not matter there are left out."""
-        self._world, self.stale = world, []
+        self._world, self.stale, self._homes = world, [], {}
         saved: dict[Slot, Node] = {}
         for root, position in self._roots.items():
             self._save(position, self._root_value(*root), saved)
@@ -373,9 +326,14 @@ class Layout:
         """Fill the current world with values made of the slots. Returns their nodes."""
         nodes: dict[Slot, Node] = {}
         world = tracer().world
+        self._loaded = {}
         for (target, key), position in self._roots.items():
             value = self._load(position, node_for, nodes)
-            world.write(target, {**world.content_of(target), key: value} if isinstance(target, Namespace) else value)
+            if isinstance(target, Namespace):
+                value = {**world.content_of(target), key: value}
+                if isinstance(target, Dict) and value[key] is MISSING:
+                    del value[key]
+            world.write(target, value)
         return nodes
 
     def _load(self, position: Position, node_for: Callable[[Slot], Node], nodes: dict[Slot, Node]) -> Value:
@@ -384,7 +342,7 @@ class Layout:
         for variant in position.variants.values():
             parts = {key: self._load(part, node_for, nodes) for key, part in variant.parts.items()}
             if variant.is_constant:
-                options.append(self._built(variant, parts, position.name))
+                options.append(self._loaded.setdefault(variant, self._built(variant, parts, position.name)))
             else:
                 of_type = number_type(variant.example) or object
                 options.append(Scalar(nodes[position.slots[KINDS[of_type]]], of_type))
@@ -396,22 +354,27 @@ class Layout:
         match example:
             case tuple():
                 return tuple_like(type(example), parts.values())
+            case Alias():
+                if (home := self._loaded.get(example.home)) is None:
+                    raise Refused(f"`{name}` is among objects that refer to each other")
+                return home if example.elements is None else replace(home, index=np.asarray(example.elements))
             case Bound():
                 function, *rest = parts.values()
                 names = [name for name, _ in example.keywords]
                 args, keywords = rest[: len(example.args)], rest[len(example.args) :]
                 return Bound(function, tuple(args), tuple(zip(names, keywords, strict=True)))
-            case _Content(owner=Buffer()):
+            case Content(owner=Buffer()):
                 return as_cells(parts.values())
-            case _Content():
+            case Content():
                 return self._items(variant, parts, name)
             case Array() if self._is_inner(example):
                 array = Array.of(as_cells(parts.values(), example.shape), example.dtype)
                 array.buffer.is_copy = variant.is_copy
                 return array
+            case Array() if example.shift:
+                return replace(example, shift=example.shift._replace(node=node_of(parts["shift"])))
             case List() if self._is_inner(example):
                 made = List(self._items(variant, parts, name), example.type, example.maxlen)
-                made.is_ordered = example.is_ordered
             case Dict() if self._is_inner(example):
                 made = Dict(parts, example.type, example.factory)
             case Record() if self._is_inner(example):
@@ -425,6 +388,24 @@ class Layout:
         if variant.unknown is not None:
             return variant.unknown
         if variant.capacity == 0:
-            return Unread(f"the list `{name}`", Place(), True, variant)
-        entries = [Entry(node_of(parts[index, "present"]), parts[index]) for index in range(variant.size)]
+            is_set = _owner(variant.example).type is set
+            return Unread(f"the list `{name}`", Place(), True, variant, SET_CAPACITY if is_set else CAPACITY)
+        entries = [
+            Entry(node_of(parts[index, "present"]), parts[index]) for index in range(variant.size) if index in parts
+        ]
         return Items.sparse((each for each in entries if each.value is not IGNORED), variant.packed)
+
+
+def _owner(value: Value) -> Value:
+    """The mutable object that a value is, or is a view of."""
+    return value.buffer if isinstance(value, Array) else value.owner if isinstance(value, Content) else value
+
+
+def _differing_keys(old: dict[Any, Value], new: dict[Any, Value]) -> list[Any]:
+    """What is worked out from a Stale is that very Stale, and so counts as differing."""
+    return [
+        key
+        for key in old | new
+        if not same(old.get(key, IGNORED), new.get(key, IGNORED))
+        or (isinstance(new[key], Stale) and key is not MISSING)
+    ]

@@ -48,10 +48,13 @@ class Changes:
     Attributes:
         places: By the id of a real object and then by key, where it is changed.
         generators: Which generator an attribute holds from one episode to the next.
+        follows_aliases: Whether an object that is kept under two names is changed in place. Otherwise each name
+            gets a copy, which takes fewer slots when objects move from name to name, as in a queue.
     """
 
     places: dict[int, dict[Any, Place]] = field(default_factory=dict)
     generators: dict[tuple[int, str], Generator] = field(default_factory=dict)
+    follows_aliases: bool = False
 
 
 class Live:

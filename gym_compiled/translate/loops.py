@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from gym_compiled.translate import graph
-from gym_compiled.translate.errors import Refused, Untranslatable
-from gym_compiled.translate.graph import BOOL, FALSE, TRUE, Node
+from gym_compiled.translate.errors import GrowsInLoop, Refused, TooLarge, Untranslatable
+from gym_compiled.translate.graph import BOOL, FALSE, Node
 from gym_compiled.translate.heap import Entry, Namespace, Stream
-from gym_compiled.translate.layout import CAPACITY, MAX_ROUNDS, Layout, Slot
+from gym_compiled.translate.layout import CAPACITY, MAX_ROUNDS, Layout
 from gym_compiled.translate.operators import binary, truth
-from gym_compiled.translate.paths import PathEnded, World, tracer
+from gym_compiled.translate.paths import MAX_WORK, PathEnded, World, tracer
+from gym_compiled.translate.runtime import MAX_TURNS
 from gym_compiled.translate.sequences import iterate
+from gym_compiled.translate.slots import Slot
 from gym_compiled.translate.values import Value, node_of, scalar
 
 _UNROLLED_TURNS = 8
@@ -74,13 +76,7 @@ class Loop:
                 if not condition.is_constant or len(trace.exits) > pending:
                     undo()
                     break
-            else:
-                condition = TRUE
-            # In `while len(items) < n`, the list needs room for n.
-            limits = [each.detail for each in condition.args if condition.op == "lt" and each.kind == graph.INT]
-            roll(
-                lambda: self._turn(test(), body), limits[1] if limits and limits[1] in range(1, CAPACITY + 1) else None
-            )
+            roll(lambda: self._turn(test(), body), capacity=None)
 
         self._finish(turns, otherwise)
 
@@ -95,9 +91,17 @@ class Loop:
                 iterable.take()
                 self._count(iterable, body, iterable.most if iterable.most <= CAPACITY else None)
             if isinstance(iterable, range) and len(iterable) > (_UNROLLED_TURNS if only_counts else _LONGEST_UNROLLED):
+                if len(iterable) > MAX_TURNS:
+                    raise TooLarge(f"a loop of over {MAX_TURNS:,} turns")
                 self._count_if_better(iterable, body)
-            for present, item in iterate(iterable):
+            nodes = graph.current_graph.get()
+            for turn, (present, item) in enumerate(iterate(iterable)):
+                room, work = nodes.room, trace.work
                 trace.branch(present, partial(trace.scope, self.end_of_turn, partial(body, item)), lambda: None)
+                if turn == 1 and isinstance(iterable, range):  # Give up now if the rest will be far too much.
+                    share = max((room - nodes.room) / graph.MAX_OPERATIONS, (trace.work - work) / MAX_WORK)
+                    if share * len(iterable) > 2:
+                        raise TooLarge(f"a loop that comes to over {graph.MAX_OPERATIONS:,} operations")
 
         self._finish(turns, otherwise)
 
@@ -127,6 +131,8 @@ class Loop:
             except PathEnded:
                 if trace.unsupported == unsupported:
                     raise
+            except GrowsInLoop:
+                pass
             except Refused:
                 raise
             except Untranslatable:
@@ -137,7 +143,7 @@ class Loop:
 def roll(turn: Callable[[], None], capacity: int | None) -> None:
     """Make a loop in the kernel that takes turns until every lane has left it.
 
-    `capacity` is the room for a list that grows, or None if no list may.
+    `capacity` is the room for a list that grows and has no limit of its own, or None if there may be no such list.
     """
     trace = tracer()
     start, undo = trace.world.copy(), trace.checkpoint()

@@ -142,8 +142,13 @@ def _whole_arithmetic(op: str, a: Node, b: Node) -> Node:
 
 
 def power(base: Node, exponent: Node) -> Node:
-    if exponent.is_constant and exponent.detail in (0, 1, 2):
-        return (graph.constant(1, base.kind), base, apply("mul", base, base))[int(exponent.detail)]
+    """The commonest powers are quick, and exact wherever the result can be."""
+    if exponent.is_constant and exponent.detail in range(5):
+        half = power(base, graph.constant(exponent.detail // 2)) if exponent.detail else graph.constant(1, base.kind)
+        square = apply("mul", half, half)
+        return apply("mul", square, base) if exponent.detail % 2 else square
+    if exponent.is_constant and exponent.detail == 0.5:
+        return graph.call("sqrt", base)
     return graph.call("power", base, exponent)
 
 

@@ -94,10 +94,8 @@ def length(value: Value) -> Node:
         return node_of(tracer().call(int, tracer().call(method, value)))
     if isinstance(value, Dict):
         return graph.count(graph.negate(holds(each, is_missing)) for each in mapping_of(value).values())
-    if isinstance(value, List | Unknown):
+    if isinstance(value, List | Stream | Unknown):
         return items_of(value, in_order=False).length()
-    if isinstance(value, Stream):
-        raise Untranslatable("the length of an iterator or of a dictionary's view")
     return graph.constant(evaluate(len, value.index if isinstance(value, Array) else value))
 
 
@@ -205,7 +203,7 @@ def _on_containers(op: str, a: Value, b: Value) -> Value:
         return List(joined(items_of(a), items_of(b)))
     if op in COMPARISONS and (kinds == (list, list) or all(issubclass(each, tuple) for each in kinds)):
         return _in_order(op, tracer().call(tuple, a), tracer().call(tuple, b))
-    if op in _SET_METHODS and kinds[0] is set and kinds[1] in (set, frozenset):
+    if op in _SET_METHODS and set(kinds) <= {set, frozenset}:
         return tracer().call(_SET_METHODS[op], a, b)
     if op == "or_" and kinds == (dict, dict):
         merged = tracer().call(dict, a)
@@ -226,7 +224,7 @@ def _in_order(op: str, a: Value, b: Value) -> Value:
 def _equal_objects(a: Value, b: Value) -> Node:
     kinds = [tuple if isinstance(each, tuple) else type_of(each) for each in (a, b)]
     if any(isinstance(each, Array | Dict | Stream) for each in (a, b)) or set(kinds) & {set, frozenset}:
-        if kinds == [set, set]:
+        if set(kinds) <= {set, frozenset}:
             return graph.both(truth(binary("le", a, b)), truth(binary("le", b, a)))
         raise Untranslatable(f"comparing a {kinds[0].__name__} with a {kinds[1].__name__}")
     if any(isinstance(each, Scalar) for each in (a, b)) and any(hasattr(each, "__float__") for each in (a, b)):

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Self
 
 from gym_compiled.translate import graph
-from gym_compiled.translate.errors import Place, Raises, Refused, Untranslatable
+from gym_compiled.translate.errors import Place, Raises, Refused, TooLarge, Untranslatable
 from gym_compiled.translate.graph import FALSE, TRUE, Node
 from gym_compiled.translate.values import Choice, Symbolic, Unknown, Value, select
 
-MAX_WORK = 150_000
-"""A guard on the time spent translating: statements run and branches taken, over every pass."""
+MAX_WORK = 15_000
+"""The most statements and branches that one run through `reset` or `step` may take, constant or not."""
 
 
 class PathEnded(Exception):
@@ -50,9 +50,12 @@ class Mutable(Symbolic):
 
     @content.setter
     def content(self, content: Any) -> None:
-        if self.is_copy:
-            raise Untranslatable("changing in place an object that is kept under two names")
         trace = tracer()
+        if self.is_copy:
+            if trace.live.changes.follows_aliases or self.serial < 0:
+                raise Untranslatable("changing in place an object that is read-only, or kept under two names")
+            trace.live.changes.follows_aliases = True
+            raise Retrace
         self.changed_at = trace.place
         trace.world.write(self, content)
 
@@ -133,11 +136,13 @@ class Trace:
         self.live, self.call, self.world, self.place = live, call, World(), Place()
         self.exits: list[Exit] = []
         self.handlers: list[object] = []
-        self.objects = self.work = self.loops = self.depth = self.unsupported = 0
+        self.in_library = False
+        self.objects = self.loops = self.depth = self.unsupported = 0
         self.begin(self.world, "reset")
 
     def begin(self, world: World, stage: str) -> None:
         self.world, self.stage, self.failed = world, stage, FALSE
+        self.work, graph.current_graph.get().room = 0, graph.MAX_OPERATIONS
         self.reasons: list[Untranslatable] = []
         self.effects: list[Node] = []
         self.abandoned: list[World] = []
@@ -146,7 +151,11 @@ class Trace:
         """A function that undoes everything traced from now on."""
         world, failed, sizes = self.world.copy(), self.failed, (len(self.reasons), len(self.effects), len(self.exits))
 
+        nodes = graph.current_graph.get()
+        room = nodes.room
+
         def restore() -> None:
+            nodes.room = room
             self.world, self.failed = world.copy(), failed
             del self.reasons[sizes[0] :], self.effects[sizes[1] :], self.exits[sizes[2] :]
 
@@ -155,7 +164,7 @@ class Trace:
     def spend(self, work: int = 1) -> None:
         self.work += work
         if self.work > MAX_WORK:
-            raise Refused(f"the code is too large: translating it takes over {MAX_WORK:,} steps")
+            raise TooLarge(f"over {MAX_WORK:,} statements, once its loops are spelt out")
 
     @property
     def mask(self) -> Node:
@@ -167,7 +176,13 @@ class Trace:
             return condition
         if condition in self.world.path:
             return TRUE
-        return FALSE if graph.negate(condition) in self.world.path else condition
+        if graph.negate(condition) in self.world.path:
+            return FALSE
+        related = graph.all_of(
+            each for each in self.world.path if each.atoms and not each.atoms.isdisjoint(condition.atoms or ())
+        )
+        together = graph.both(related, condition)
+        return FALSE if together is FALSE else TRUE if together is related else condition
 
     def effect(self, op: str, kind: str, *args: Node, detail: Any = None, bounds: graph.Bounds | None = None) -> Node:
         """A node that acts on the lanes of this path. Its first argument is their mask."""
@@ -186,6 +201,9 @@ class Trace:
 
     def throw(self, error: BaseException) -> NoReturn:
         """The env's code raises an exception here."""
+        # Within the library, these are more likely to mean that its version falls short of the real function.
+        if self.in_library and isinstance(error, NotImplementedError | TypeError | AttributeError | NameError):
+            raise Untranslatable(str(error), self.place)
         if self.handlers:
             self.leave(self.handlers[-1], error)
         raise Raises(f"it raises {type(error).__name__}: {error}".removesuffix(": "), self.place)
@@ -311,6 +329,11 @@ def split_range(node: Node, function: Callable[[int], Value], limit: int = 64) -
         (graph.compare("eq", node, number), lambda number=number: function(number))
         for number in range(node.low, node.high + 1)
     )
+
+
+def known(value: Value) -> Value:
+    """A value that is about to be used, without its Unknown options."""
+    return split(value, lambda option: option.use() if isinstance(option, Unknown) else option)
 
 
 def unknown(reason: str, may_alias: bool = False) -> Unknown:

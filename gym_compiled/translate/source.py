@@ -14,9 +14,11 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple, TypeAlias
 
-from gym_compiled.translate.errors import Place, Untranslatable
+from gym_compiled.translate.errors import Place, TooLarge, Untranslatable
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+
+_LONGEST_BYTECODE = 40_000  # Bytes, or about a thousand lines. Just parsing much more would take a noticeable time.
 
 
 class Source(NamedTuple):
@@ -25,6 +27,8 @@ class Source(NamedTuple):
 
 
 def source_of(code: CodeType) -> Source:
+    if len(code.co_code) > _LONGEST_BYTECODE:
+        raise TooLarge(f"{code.co_qualname} is too long", Place(code.co_filename, code.co_firstlineno))
     found = _find(code, code.co_filename)
     if found is None:
         linecache.checkcache(code.co_filename)  # The module may have been reloaded.

@@ -12,10 +12,10 @@ from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.expressions import OPERATORS, assign, condition_of, define, locate, quoted, value_of
 from gym_compiled.translate.frames import Frame, Function
 from gym_compiled.translate.graph import FALSE, TRUE, Node
-from gym_compiled.translate.heap import List, type_of
+from gym_compiled.translate.heap import List, Stream, type_of
 from gym_compiled.translate.operators import binary, identical, in_place, truth
 from gym_compiled.translate.paths import Exit, PathEnded, Retrace, tracer
-from gym_compiled.translate.sequences import fixed
+from gym_compiled.translate.sequences import fixed, is_ordered, iterate
 from gym_compiled.translate.source import local_names
 from gym_compiled.translate.subscripts import delete_item, get_item, set_item
 from gym_compiled.translate.values import MISSING, NO_EFFECT, Choice, Unknown, Value, node_of, scalar
@@ -47,11 +47,12 @@ def run_function(function: Function, args: tuple[Value, ...], keywords: dict[str
     def finish() -> None:
         frame.is_dead = not frame.is_captured
 
+    in_library, trace.in_library = trace.in_library, trace.in_library or function.around.is_library
     trace.depth += 1
     try:
         return trace.scope(frame, body, finish)
     finally:
-        trace.depth -= 1
+        trace.depth, trace.in_library = trace.depth - 1, in_library
 
 
 def run(statements: Sequence[ast.stmt], context: Context) -> None:
@@ -172,7 +173,27 @@ def _loop(node: ast.For | ast.While, context: Context) -> None:
 
     names = {each.id for statement in node.body for each in ast.walk(statement) if isinstance(each, ast.Name)}
     only_counts = isinstance(node.target, ast.Name) and node.target.id not in names
-    loop.run_for(value_of(node.iter, frame), turn, otherwise, only_counts)
+    iterable = value_of(node.iter, frame)
+    if not is_ordered(iterable) and _only_marks(node):
+        iterable = Stream(iterate(iterable, in_order=False))
+    loop.run_for(iterable, turn, otherwise, only_counts)
+
+
+def _only_marks(node: ast.For) -> bool:
+    """Whether a loop is like `for cell in cells: grid[cell] = 1`, in which order cannot matter."""
+
+    def names(*parts: ast.AST) -> set[str]:
+        return {
+            ast.unparse(each) for part in parts for each in ast.walk(part) if isinstance(each, ast.Name | ast.Attribute)
+        }
+
+    match node.body:
+        case [ast.Assign(targets=[ast.Subscript() as target], value=mark)] if not node.orelse:
+            parts = [each for part in (target, mark) for each in ast.walk(part)]
+            reads_cells = any(isinstance(each, ast.Subscript) for each in ast.walk(mark))
+            calls = any(isinstance(each, ast.Call | ast.NamedExpr) for each in parts)
+            return not (reads_cells or calls or names(mark) & names(node.target, target) - {"self"})
+    return False
 
 
 def _try(node: ast.Try, context: Context) -> None:

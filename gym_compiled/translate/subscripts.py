@@ -92,7 +92,9 @@ def _sliced(container: Value, part: slice) -> Value:
     def cut(values: list[Value]) -> Value:
         return for_each_slice(part, len(values), lambda each: List(Items.of(evaluate(operator.getitem, values, each))))
 
-    return List(items_of(for_each_length(items, cut)))
+    made = List(items_of(for_each_length(items, cut)))
+    made.limit = -part.start if isinstance(part.start, int) and part.start < 0 else 0
+    return made
 
 
 def look_up(dictionary: Dict, key: Value) -> Value:
@@ -153,7 +155,9 @@ def _from_array(array: Array, *key: Value) -> Value:
 
 
 def _stacked(rows: list[Value], shape: tuple[int, ...], model: Array) -> Array:
-    cells = (cell for row in rows for cell in (arrays.values_of(row) if isinstance(row, Array) else [row]))
+    cells = (
+        cell for row in map(collapse, rows) for cell in (arrays.values_of(row) if isinstance(row, Array) else [row])
+    )
     return Array.of(as_cells(cells, shape), model.dtype)
 
 

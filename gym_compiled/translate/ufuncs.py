@@ -158,7 +158,9 @@ def _on_known_types(function: np.ufunc, *operands: Value) -> Value:
     elif function not in UFUNCS:
         return unknown(f"np.{function.__name__}")
     else:
-        *inputs, out = evaluate(function.resolve_dtypes, (*map(_promotes_as, operands), None))
+        dtypes = [_promotes_as(each) for each in operands]
+        dtypes = dtypes if any(isinstance(each, np.dtype) for each in dtypes) else list(map(np.dtype, dtypes))
+        *inputs, out = evaluate(function.resolve_dtypes, (*dtypes, None))
         on_cells = partial(_on_numbers, function, inputs, out)
     if not any(isinstance(each, Array) for each in operands):
         return on_cells(*operands)

@@ -33,6 +33,8 @@ KINDS: dict[type, str] = {
 }
 """The types that a Scalar can have, and the kind of node that holds each."""
 
+_FEW_OPTIONS = 3
+
 
 class Marker(enum.Enum):
     MISSING = "a name or key that is not set"
@@ -197,6 +199,11 @@ def pick(selector: Node, options: Sequence[Value]) -> Value:
     first = next((option for option in options if option is not IGNORED), IGNORED)
     if all(option is first or option is IGNORED for option in options):
         return first
+    if len(options) > _FEW_OPTIONS and len(set(map(type, options))) == 1:  # A shortcut for large tables.
+        if type(first) in KINDS and (table := np.array(options)).dtype == np.dtype(type(first)):
+            return scalar(graph.gather(table.astype(KINDS[type(first)]), selector), type(first))
+        if isinstance(first, tuple) and len(set(map(len, options))) == 1:
+            return tuple_like(type(first), [pick(selector, column) for column in zip(*options, strict=True)])
 
     # For each family, its member within each option.
     families: dict[Hashable, dict[int, Value]] = {}

@@ -100,11 +100,14 @@ class TranslatedVectorEnv(BatchVectorEnv):
             for _ in range(len(self._actions) - self._steps.max()):
                 self._actions.popleft()
         before, self._numbers = self._numbers, observed_numbers(batch).astype(np.float64)
-        if (live := self._live()).all() and not np.isnan(batch.rewards.sum()):
-            return ended
-        for lane in np.flatnonzero(np.isnan(batch.rewards) | ~(live | (self._steps > 0))).tolist():
-            self._play_for_real(lane, before[lane])
-        return int(np.count_nonzero(batch.terminated | batch.truncated))
+        live = self._live()
+        if not live.all():
+            for lane in np.flatnonzero(np.isnan(batch.rewards) | ~(live | (self._steps > 0))).tolist():
+                self._play_for_real(lane, before[lane])
+                ended = int(np.count_nonzero(batch.terminated | batch.truncated))
+        if ended:  # The kernel does not know of the time limit, and would go on drawing random numbers.
+            batch.blocks["live"].flat[np.flatnonzero(batch.truncated)] = False
+        return ended
 
     def _play_for_real(self, lane: int, before: NDArray[np.float64] | None) -> None:
         """Replace a flagged lane's latest reset or step by the real env's."""

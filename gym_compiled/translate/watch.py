@@ -1,7 +1,7 @@
 """Noticing that something which a translation read has changed."""
 
 import operator
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -57,12 +57,12 @@ class Watch:
 
     def is_unchanged(self) -> bool:
         return (
-            _are_same(list(map(operator.call, self._probes)), self._expected)
+            _are_same(lambda: map(operator.call, self._probes), self._expected)
             and list(map(len, self._collections)) == self._lengths
-            and _are_same(list(chain.from_iterable(self._collections)), self._members)
+            and _are_same(lambda: chain.from_iterable(self._collections), self._members)
             and all(map(operator.call, self._conditions))
         )
 
 
-def _are_same(found: list[Any], expected: list[Any]) -> bool:
-    return all(map(operator.is_, found, expected)) or all(map(same, found, expected))
+def _are_same(read: Callable[[], Iterable[Any]], expected: list[Any]) -> bool:
+    return all(map(operator.is_, read(), expected)) or all(map(same, read(), expected))

@@ -1,5 +1,6 @@
 """NumPy's functions that make, rearrange and join arrays, or work on them element by element."""
 
+import itertools
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -221,7 +222,8 @@ def _argwhere(a: Value) -> Value:
 
         def stacked(rows: list[Value]) -> Array:
             return Array.of(
-                as_cells((cell for row in rows for cell in values_of(row)), (len(rows), rank)), np.dtype(np.intp)
+                as_cells((cell for row in rows for cell in values_of(collapse(row))), (len(rows), rank)),
+                np.dtype(np.intp),
             )
 
         return for_each_length(arrays.rows_where(grid, mask), stacked)
@@ -280,6 +282,46 @@ def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
         x[np.isnan(x)] = nan
         x[above], x[below] = largest if posinf is None else posinf, -largest if neginf is None else neginf
     return x[()] if x.ndim == 0 else x
+
+
+@equivalent(np.pad)
+def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Any:
+    array = np.asarray(array)
+    places = np.arange(array.size).reshape(array.shape)
+    if mode in ("edge", "wrap"):
+        return array.ravel()[np.pad(places, pad_width, mode)]
+    if mode != "constant" or np.ndim(constant_values):
+        raise NotImplementedError("this mode of np.pad")
+    values = np.append(array, np.full(1, constant_values, array.dtype))
+    return values[np.pad(places, pad_width, constant_values=array.size)]
+
+
+@equivalent(np.insert)
+def _insert(arr: Any, obj: Any, values: Any) -> Any:
+    flat, index = np.ravel(arr), operator.index(obj)
+    if not -len(flat) <= index <= len(flat):
+        raise IndexError("index out of range")
+    return np.concatenate((flat[:index], np.ravel(np.asarray(values, flat.dtype)), flat[index:]))
+
+
+@equivalent(np.split, only_reads=False)
+def _split(ary: Any, indices_or_sections: Any) -> Any:
+    cuts = indices_or_sections
+    if np.ndim(cuts) == 0:
+        if len(ary) % cuts:
+            raise ValueError("the array does not split evenly")
+        cuts = range(len(ary) // cuts, len(ary), len(ary) // cuts)
+    return [ary[start:stop] for start, stop in zip((0, *cuts), (*cuts, None), strict=True)]
+
+
+@equivalent(np.ndindex)
+def _ndindex(*shape: Any) -> Any:
+    return itertools.product(*[range(size) for size in (shape[0] if isinstance(shape[0], tuple) else shape)])
+
+
+@equivalent(np.ndenumerate)
+def _ndenumerate(arr: Any) -> Any:
+    return ((place, arr[place]) for place in np.ndindex(arr.shape))
 
 
 @equivalent(np.diff)

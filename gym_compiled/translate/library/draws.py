@@ -154,6 +154,12 @@ def _integers(
     return _sample(one, [low, high], [int, int], size, result)
 
 
+@equivalent(Methods.multivariate_normal)
+def _multivariate_normal(rng: Any, mean: Any, cov: Any) -> Any:
+    axes, variances, _ = np.linalg.svd(np.asarray(cov, float))
+    return np.asarray(mean) + rng.standard_normal(len(mean)) @ (axes * np.sqrt(variances)).T
+
+
 @primitive()
 def _interval(rng: Generator, highest: int) -> Value:
     return scalar(_draw(rng, "interval", INT, graph.constant(highest), bounds=(0, highest)), int)

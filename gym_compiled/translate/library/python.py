@@ -1,6 +1,7 @@
 """Python's builtins, and a little of its standard library."""
 
 import copy
+import dataclasses
 import functools
 import itertools
 import logging
@@ -10,8 +11,10 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from gym_compiled.translate import graph, operators
-from gym_compiled.translate.arrays import cells_of, element, whole_number
+from gym_compiled.translate.arrays import cells_of, values_of, whole_number
 from gym_compiled.translate.attributes import Super, find_attribute, get_attribute, set_attribute, store_attribute
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.frames import Function
@@ -42,9 +45,8 @@ _NO_DEFAULT = ...
 
 def to_number(value: Value, target: type) -> Value:
     if isinstance(value, Array):
-        if value.shape:
-            raise Untranslatable(f"{target.__name__}() of an array")
-        value = element(value)
+        evaluate(target, np.zeros(value.shape))  # Whether an array of one number will do depends on NumPy's version.
+        (value,) = values_of(value)
     return convert(plain(value), target)
 
 
@@ -343,6 +345,24 @@ def _copy(value: Value, part: Any) -> Value:
     if isinstance(value, Symbolic) and not isinstance(value, Scalar | Unknown):
         raise Untranslatable(f"copying a {type_of(value).__name__}")
     return value
+
+
+@primitive()
+def _field_names(instance: Record) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(instance.type))
+
+
+@equivalent(dataclasses.astuple)
+def _as_tuple(obj: Any) -> Any:
+    values = [getattr(obj, name) for name in _field_names(obj)]
+    if not all(np.isscalar(each) for each in values):
+        raise NotImplementedError("astuple of anything but numbers")
+    return tuple(values)
+
+
+@equivalent(dataclasses.replace)
+def _replace(obj: Any, /, **changes: Any) -> Any:
+    return type(obj)(**{name: getattr(obj, name) for name in _field_names(obj)} | changes)
 
 
 def _log(level: int, logger: Record, *args: Value, **keywords: Value) -> None:

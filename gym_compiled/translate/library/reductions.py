@@ -112,6 +112,36 @@ def _deviation(a: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
     return np.sqrt(np.var(a, axis, ddof=ddof))
 
 
+@equivalent(np.median)
+def _median(a: Any) -> Any:
+    ordered = np.sort(np.ravel(a))
+    return np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+
+
+@equivalent(np.average)
+def _average(a: Any, *, weights: Any = None) -> Any:
+    if weights is None:
+        return np.mean(a)
+    a, weights = np.asarray(a) * 1.0, np.asarray(weights)
+    total = np.sum(weights, dtype=(a * weights).dtype)
+    if a.shape != weights.shape or total == 0:
+        raise NotImplementedError("np.average with these weights")
+    return np.sum(a * weights) / total
+
+
+@equivalent(np.ptp)
+def _range_of(a: Any, axis: Any = None) -> Any:
+    return np.max(a, axis) - np.min(a, axis)
+
+
+@equivalent(np.polyval)
+def _polynomial(p: Any, x: Any) -> Any:
+    total = np.zeros_like(x)
+    for coefficient in np.asarray(p):
+        total = total * np.asarray(x) + coefficient
+    return total
+
+
 @equivalent(np.count_nonzero)
 def _count_nonzero(a: Any, axis: Any = None) -> Any:
     count = np.sum(np.asarray(a) != 0, axis)

@@ -1,0 +1,98 @@
+"""Each function that the translator knows gives Python's result, of Python's type. One line tests one function."""
+
+import numpy as np
+import pytest
+from translate_tools import assert_same, small_env
+
+INPUTS = """
+x, y, n = rng.uniform(-3, 3), rng.uniform(0.1, 3), int(rng.integers(-9, 10))
+v, w, k = rng.normal(size=3), rng.random(3, np.float32), rng.integers(-4, 5, 3)
+m, f, i, b = rng.normal(size=(2, 2)), w[0], int(action), rng.random() < 0.5
+"""
+
+EXPRESSIONS = {
+    "python_numbers": """
+        n // 4, n % 4, n // -4, n % -4, x // y, x % -y, n / 7, divmod(n, 3), -n, +b, ~n, abs(n), abs(x), b + b, b & b
+        n**2, 2**i, y**x, y**-2, pow(x, 3), n << i, n >> i, n & 6, n | 6, n ^ i
+        int(x), float(n), bool(n), round(x), round(x, 2), round(n), round(f), round(v[0], 1), round(i / 8 + 0.05, 1)
+        n or x, n and b, not n, -2 < n <= i, x if b else n, n == x, n in (1, 2), n in range(3), n not in {0, i}
+        min(x, n), max(n, i, 2), min([x, y], key=abs), max(v), sum([x, n]), sum(k), any(k), all(w > 0.2)
+        f * x, f + n, k[0] * f, k[0] / 2, k[0] // 3, np.int8(100) * k.astype(np.int8), np.uint8(i) - np.uint8(2)
+        isinstance(x, float), isinstance(f, float), isinstance(k[0], (int, np.integer)), np.isscalar(x)
+    """,
+    "math": """
+        math.sin(x), math.cos(f), math.tan(x), math.atan(x), math.atan2(x, y), math.asin(f), math.acos(f)
+        math.exp(x), math.expm1(x), math.log(y), math.log(y, 3), math.log2(y), math.log10(y), math.log1p(y)
+        math.sinh(x), math.cosh(x), math.tanh(x), math.sqrt(y), math.cbrt(x), math.pow(y, x), math.fmod(x, y)
+        math.floor(x), math.ceil(x), math.trunc(x), math.fabs(n), math.copysign(2, x), math.degrees(x), math.radians(n)
+        math.hypot(x, y, n), math.dist(v, w), math.prod([x, n]), math.isclose(n, 0), math.isnan(x), math.isfinite(x)
+    """,
+    "ufuncs": """
+        np.sin(f), np.cos(n), np.tan(x), np.arctan2(x, f), np.arcsin(f), np.arccos(f), np.arctan(x), np.hypot(x, n)
+        np.exp(x), np.exp2(x), np.log(x), np.sqrt(v), np.square(k), np.power(y, x), np.tanh(x), np.abs(k), np.sign(v)
+        np.floor(x), np.ceil(f), np.trunc(x), np.rint(x), np.deg2rad(x), np.rad2deg(f), np.mod(k, -3), k // 2, ~k
+        np.minimum(v, 0), np.maximum(k, f), np.fmin(np.log(x), 0), np.heaviside(n, 0.5), np.sign(n), np.isnan(np.log(x))
+        np.logical_and(n, b), np.logical_or(k, b), np.logical_xor(n, b), np.logical_not(k), ~(v > 0), (v > 0) + (k > 0)
+        np.clip(x, -1, 1), np.clip(w, 0.2, y), np.clip(k, -1.5, 2), k.clip(0), np.clip(n, 0, 4), np.clip(w, v, 0.7)
+        np.where(v > 0, w, 0.1), np.where(b, n, 2), np.round(v, 1), np.isclose(k, 1), np.nan_to_num(np.log(v))
+    """,
+    "arrays": """
+        np.array([x, n]), np.array([n, b]), np.array([f, f])
+        np.array([f, 1.0]), np.array([x if b else 0, 1]), np.float32(v)
+        v.astype(int), k.astype(np.uint8), k.astype(bool), v.tolist(), f.item(), np.zeros_like(k), np.ones_like(w)
+        np.full(2, n), np.full_like(k, x), np.concatenate([w, [x]])
+        np.append(k, f), np.stack([v, w], 1), np.hstack([n, k])
+        np.vstack([m, [x, y]]), m.T, m.reshape(-1), m.flatten()
+        np.flip(m, 0), np.roll(v, 1), np.tile(k, 2), np.delete(v, 1)
+        v[i % 3], v[-(i % 3) - 1], m[i // 2, i % 2], m[i % 2], m[:, i % 2], v[k % 3], v[[2, 0]], v[i % 2 : i % 2 + 2]
+        v[:n].sum(), np.eye(4)[i], np.take(m, i), np.diff(v), np.diag(m)
+        np.unravel_index(i, (2, 2)), np.ravel_multi_index((i, 1), (4, 2)), np.interp(x, [-1, 0, 2], [3, 5, 4])
+        np.pad(m, 1, constant_values=x), np.pad(k, 1, "wrap"), np.insert(k, 1, x), np.split(v, [1]), m.flat[i]
+        list(np.ndenumerate(m)), np.split(m, 2)
+    """,
+    "reductions": """
+        v.sum(), np.sum(k), np.sum(v > 0), m.sum(0), np.prod(w)
+        v.min(), np.max(m, axis=1), np.mean(k), w.mean(), v.std()
+        np.argmax(k), v.argmin(), np.argmax(k > 0), np.any(k > 3)
+        (m > -1).all(), np.cumsum(k), np.cumprod(v), np.var(m)
+        np.count_nonzero(k), np.array_equal(k[:2], [i, 1]), np.allclose(k, 0, atol=3), np.isin(k, [0, 1]), n in k
+        v @ w, m @ m, m @ v[:2], v[:2] @ m, np.dot(k, k), np.outer(v[:2], k), np.cross(v, w), np.trace(m)
+        np.linalg.norm(v), np.linalg.norm(k, 1), np.linalg.norm(m, axis=1), np.linalg.norm(w, np.inf)
+        np.linalg.solve(m + 9 * np.eye(2)[::-1], v[:2]), np.linalg.inv(m + 9 * np.eye(2))
+        np.sort(k), np.argsort(v), np.digitize(x, [-1, 0, 1]), np.searchsorted([0, 1, 2], k), v[v > 0].sum()
+        len(np.argwhere(m > 0)), np.flatnonzero(k > 0).sum(), np.where(k > 0)[0].size, np.median(k), np.ptp(v)
+        np.average(k, weights=w), np.polyval(k, x)
+    """,
+    "containers": """
+        [10, 2.5, 30, 40][i], (x, y)[b], {0: 1, 2: x}.get(i, -1), {(0, 1): 5}.get((i % 2, i // 2), 6), "abcd"[i] == "c"
+        len([e for e in k if e > 0]), sum(e for e in v if e > 0), [e for e in (*k, 9) if e > 0][0], len({n % 3, i, 1})
+        sorted([x, y, 0.5]), sorted(k, key=abs, reverse=True), list(reversed(k)), [a * c for a, c in zip(k, v)]
+        sum(j for j, e in enumerate(e for e in k if e > 0)), list(map(abs, k))
+        len(list(filter(None, k))), sum(range(i))
+        next((j for j in range(3) if k[j] > 0), -1), [0, 1, 2, 3].index(i), [1, 1, n].count(1), (n, i) < (0, 2)
+        (n, i) == (1, 1), [n, i] in [[1, 1], [2, 0]], dict(a=x, **{"b": n})["b"], len({0, 1} - {i}), len({0, 1} | {i})
+        [p + q for p, q in itertools.product((n, 1), (x, 2))], list(itertools.chain(k, [x])), copy.deepcopy([v, [n]])
+    """,
+    "draws": """
+        rng.random(), rng.random(2), rng.uniform(-y, [y, 4])
+        rng.normal(x, y), rng.standard_normal(2), rng.exponential(y)
+        rng.integers(5), rng.integers(n, 12, 2)
+        rng.integers(3, size=3, dtype=np.int8), rng.integers(1, 6, endpoint=True)
+        rng.choice(4), rng.choice([1.5, 2.5])
+        rng.choice(k, 2), rng.choice(3, p=[0.2, 0.3, 0.5]), rng.choice(6, 3, False)
+        rng.choice([e for e in range(5) if e != i]), rng.permutation(4)
+        rng.permutation(m), rng.poisson(y), rng.binomial(9, f)
+        rng.random() if b else 0.0, b and rng.random() < 0.5, rng.beta(y, 2)
+        rng.gamma(y), rng.laplace(), rng.lognormal()
+        rng.triangular(-4, x, 4), rng.geometric(0.3), rng.random(dtype=np.float32)
+        rng.multivariate_normal([x, y], [[2, 1], [1, 3]])
+    """,
+}
+
+
+@pytest.mark.parametrize("group", EXPRESSIONS)
+def test_expressions_give_pythons_values_and_types(group):
+    lines = [line.strip() for line in EXPRESSIONS[group].strip().splitlines()]
+    step = INPUTS + "return (\n" + "".join(f"    ({line}),\n" for line in lines) + ")"
+    with np.errstate(all="ignore"):
+        assert_same(small_env(step), steps=3, tolerance=1e-6)
