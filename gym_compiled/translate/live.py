@@ -77,7 +77,7 @@ class Live:
         if owner is not None and not isinstance(owner, types.ModuleType):
             if isinstance(real, types.MethodType):
                 return Bound(real.__func__, (self.adopt(owner, name, is_global),))
-            if not isinstance(owner, type):
+            if not isinstance(owner, type) and hasattr(type(owner), real.__name__):
                 return Bound(getattr(type(owner), real.__name__), (self.adopt(owner, name, is_global),))
         if isinstance(real, _IMMUTABLE):
             return real

@@ -7,6 +7,7 @@ on values. NumPy's ufuncs have a table of their own, `ufuncs.UFUNCS`.
 
 import math
 import operator
+import types
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -88,4 +89,5 @@ def name_of(function: Any) -> str:
     owner = getattr(function, "__objclass__", function)
     module = getattr(owner, "__module__", None) or ("numpy" if isinstance(function, np.ufunc) else "builtins")
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or type(function).__name__
+    name = function.__name__ if isinstance(function, types.BuiltinFunctionType) else name
     return f"{module}.{name}".removeprefix("builtins.").replace("numpy.", "np.", 1)
