@@ -2,7 +2,10 @@
 
 import copy
 import dataclasses
+import gc
+import math
 import os
+import random
 import threading
 
 import gymnasium as gym
@@ -206,3 +209,91 @@ def test_the_untrained_policy_of_a_closed_agent_still_predicts():
     with small("hill", "Steer-v0") as agent:
         pass
     assert agent.predict(np.array([0, 50], np.float32))[0].tolist() == [0]
+
+
+def test_a_callbacks_bookkeeping_is_no_change_and_a_real_one_does_not_hide_a_target():
+    for name, is_complete in [("generation", True), ("wage", False)]:
+        agent = small("hill", "Counted-v0" if is_complete else "Pay-v0")
+
+        def note(agent, name=name):
+            setattr(agent.task.env.unwrapped, name, agent.status.generation + 1.0)
+
+        assert agent.learn(3000, note, target_return=0.5).stopped_by == "target"
+        assert agent.recipe().complete == is_complete
+
+
+@pytest.mark.parametrize("id", ["FrozenLake-v1", "CartPole-v1"])
+def test_rendering_is_no_change(id):
+    agent = train(small("hill", id, env_args={"render_mode": "rgb_array"}), 1)
+    agent.task.env.render()
+    assert train(agent, 1).recipe().complete
+
+
+class Decaying(gym.RewardWrapper):
+    def __init__(self, bonus):
+        super().__init__(gym.make("Pay-v0"))
+        self.bonus = bonus
+
+    def reward(self, reward):
+        self.bonus *= 0.999
+        return reward + self.bonus
+
+
+def test_a_wrapper_that_starts_otherwise_keeps_its_own_numbers(tmp_path):
+    agent = train(small("hill", Decaying(100.0)), 2)
+    agent.save(tmp_path / "agent.npz")
+    bonuses = [neuroevo.load(tmp_path / "agent.npz", Decaying(start)).task.env.bonus for start in (100.0, 5.0)]
+    assert bonuses == [agent.task.env.bonus, 5]
+
+
+def test_an_env_in_use_is_not_closed_with_the_agent_that_made_it(tmp_path):
+    agent = small("hill", lambda: Counted(tmp_path / "log"))
+    agent.set_env(gym.Wrapper(agent.task.env))
+    envs = [agent.task.env]
+    agent = small("hill", lambda: envs[0])
+    gc.collect()
+    assert (tmp_path / "log").read_text() == "+"
+
+
+class Cell:
+    def __init__(self, env, neighbours):
+        self.env, self.neighbours, self.prize = env, neighbours, 1
+
+
+class Board(Sign):
+    def __init__(self):
+        self.goals, self.shape, self.cells = {0: 1}, None, []
+        for _ in range(100):
+            self.cells.append(Cell(self, self.cells[-2:]))
+
+    def step(self, action):
+        prize = self.cells[0].prize * self.goals.get(0, 4) * toy_envs.LONG[0]
+        return self.observe(), self.shape(prize) if self.shape else prize, True, False, {}
+
+
+def test_changes_in_odd_places_reach_workers(monkeypatch):
+    monkeypatch.setattr(toy_envs, "LONG", [9] * 100)
+    agent = train(small("es", Board, threads=2), 1)
+    env, seen = agent.task.env, [agent.status.fitness]
+    for edit in (
+        lambda: env.goals.update({1: env.goals.pop(0)}),
+        lambda: setattr(env.cells[0], "prize", 100),
+        lambda: setattr(env, "shape", math.sqrt),
+    ):
+        edit()
+        seen.append(train(agent, 1).status.fitness)
+    assert seen == [9, 36, 3600, 60]
+
+
+def test_scoring_makes_an_env_from_the_callers_generator():
+    class Maze(Sign):
+        def __init__(self):
+            self.prize = random.random()
+
+        def reward(self, action):
+            return self.prize
+
+    agent = small("hill", Maze)
+    for seed in range(2):
+        random.seed(seed)
+        assert neuroevo.evaluate(agent, Maze, 1)[0] == pytest.approx(10 * random.random())

@@ -207,6 +207,7 @@ class Counted(Sign):
 
 
 CONFIG, RATE = types.SimpleNamespace(rate=1, unrelated=1), 1
+LONG = [1] * 100
 
 
 class Pay(Sign):

@@ -12,8 +12,9 @@ import numpy as np
 
 from gym_compiled.jit import working_time
 from neuroevo.agents.files import Saved, check_can_be_saved, restored
-from neuroevo.agents.learner import FilePath, Learner, Status
+from neuroevo.agents.learner import FilePath, Learner
 from neuroevo.agents.progress import Progress
+from neuroevo.agents.status import Status
 from neuroevo.agents.training import NOISY_EPISODES, Training, TrainingSearch
 from neuroevo.algorithms.integrity import check_state
 from neuroevo.algorithms.search import Algorithm, Champion
@@ -205,11 +206,14 @@ class Agent(Learner):
         if is_sure:
             self._scores_hold = False
         elif self._ready.deterministic and self._scores_hold:
-            replay = self._play(now.champion, now.scaling, Episodes(now.seeds[0], 1))
-            self._scores_hold = math.isclose(replay.returns[0, 0], now.champion.fitness, rel_tol=1e-12)
+            self._scores_hold = math.isclose(self._replayed(now), now.champion.fitness, rel_tol=1e-12)
         if now.winner is not None and not self._passes_tests(now.winner, now.scaling)[0]:
             now = dataclasses.replace(now, winner=None)
         self._progress = dataclasses.replace(now, tested="") if is_sure else now
+
+    def _replayed(self, now: Progress) -> float:
+        """The champion's return on a deterministic task as it now stands."""
+        return float(self._play(now.champion, now.scaling, Episodes(now.seeds[0], 1)).returns[0, 0])
 
     def _train(self, goes_on: Callable[[], bool]) -> None:
         self._ready.rng.bit_generator.state = self._progress.rng  # Ctrl-C may have left it in mid-generation.
@@ -297,10 +301,10 @@ class Agent(Learner):
 
     def _has_reached(self, target_return: float) -> bool:
         now = self._progress
-        if not (self._scores_hold and now.champion.fitness >= target_return):
+        if not now.champion.fitness >= target_return:
             return False
         if self._ready.deterministic:
-            return True
+            return self._scores_hold or self._replayed(now) >= target_return
         if now.evidence.may_look(now.timesteps):
             started, search = working_time(), self._search_at(now)
             sample = functools.partial(search.sample, now.champion.network, now.scaling)

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from neuroevo.agents.files import read_saved
-from neuroevo.agents.learner import FilePath, Learner, Status
+from neuroevo.agents.learner import FilePath, Learner
+from neuroevo.agents.status import Status
 from neuroevo.errors import UsageError, import_extra
 
 

@@ -39,13 +39,10 @@ class Identity:
             if names := [name for name in held | wanted if held.get(name) != wanted.get(name)]:
                 return "; ".join(f"{name} {_shown(held, name)}, not {_shown(wanted, name)}" for name in names)
         if self.env.alteration != asked.env.alteration:
-            return "an env that an id does not rebuild" if self.env.alteration else "the env as its id makes it"
-        return None if _unsaved(self.env) == _unsaved(asked.env) else f"another {', '.join(self.env.unsaved)}"
-
-
-def _unsaved(recipe: Recipe) -> dict[str, int]:
-    """Arguments that could not be saved show only in the attributes that they set."""
-    return {key: check for key, check in recipe.checks.items() if set(key.split("/")[1:2]) & set(recipe.unsaved)}
+            altered = "other wrappers or attributes" if asked.env.alteration else "an env that an id does not rebuild"
+            return altered if self.env.alteration else "the env as its id makes it"
+        unlike = [key for key, check in self.env.checks.items() if asked.env.checks.get(key, check) != check]
+        return f"another {unlike[0].rpartition('/')[2]} in its env" if unlike else None
 
 
 def _shown(values: Mapping[str, Any], name: str) -> str:

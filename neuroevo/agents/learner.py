@@ -10,7 +10,7 @@ import secrets
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from neuroevo.agents.files import Saved, read_saved, write_saved
 from neuroevo.agents.identity import Identity
 from neuroevo.agents.presets import preset_for
 from neuroevo.agents.saved_spaces import describe_space
+from neuroevo.agents.status import Status
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import cannot_compile
 from neuroevo.networks.interface import Interface
@@ -37,7 +38,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 log = logging.getLogger("neuroevo")
 
 
-class Stepper(Protocol):
+class Stepping(Protocol):
     """An evaluator, or a baseline's lanes. See `Evaluator`."""
 
     compiled: bool
@@ -165,7 +166,7 @@ class Learner(ABC):
         log.warning("%s's kernel does not agree with it: %s. Going on in Python.", self.task.name, mismatch)
 
     @abstractmethod
-    def _stepper(self) -> Stepper:
+    def _stepper(self) -> Stepping:
         """What steps the task as it now stands."""
 
     @property
@@ -218,7 +219,7 @@ class Learner(ABC):
 
     @property
     @abstractmethod
-    def status(self) -> "Status": ...
+    def status(self) -> Status: ...
 
     @property
     def num_timesteps(self) -> int:
@@ -313,7 +314,7 @@ class Learner(ABC):
                 answer = each(self)
                 is_stopped |= answer is False or answer is np.False_
             if may_change_env and take_task():
-                reason = self._reason_to_stop(total, None)  # A target must be reached on the new env.
+                reason = self._reason_to_stop(total, target_return)  # On the env as it now is.
             self.stopped_by = reason or ("callback" if is_stopped else None)
             return self.stopped_by is None
 
@@ -413,19 +414,3 @@ def _listed(callback: Callback | Iterable[Callback] | None) -> list[Callback]:
         if not callable(each):
             raise UsageError(f"a callback is a function of the agent, and this {type(each).__name__} cannot be called")
     return callbacks
-
-
-class Status(NamedTuple):
-    """How far a run has come: a row of `progress.csv`.
-
-    Attributes:
-        fitness: The champion's latest mean return; for a baseline, that of its last 100 episodes.
-    """
-
-    generation: int = 0
-    evaluations: int = 0
-    timesteps: int = 0
-    seconds: float = 0.0
-    fitness: float = math.nan
-    test_timesteps: int = 0
-    test_seconds: float = 0.0

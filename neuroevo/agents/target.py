@@ -24,19 +24,21 @@ class Evidence:
     """Attributes:
     looks, timesteps: What all looks of the run have taken.
     bound: The lower confidence bound of the present policy's mean return. None if it has not been looked at.
+    passed: Whether the latest look found its target reached.
     """
 
     looks: Counter = 0
     timesteps: Counter = 0
     bound: float | None = None
+    passed: bool = False
 
     def outdated(self) -> "Evidence":
         """For another policy, or another env."""
-        return self if self.bound is None else Evidence(self.looks, self.timesteps)
+        return self if self.bound is None else Evidence(self.looks, self.timesteps, None, self.passed)
 
     def may_look(self, run_timesteps: int) -> bool:
         """A policy that hovers at the target must not spend the budget on looks."""
-        return self.bound is None and self.timesteps <= _SHARE_OF_STEPS * run_timesteps
+        return self.bound is None and (self.passed or self.timesteps <= _SHARE_OF_STEPS * run_timesteps)
 
     def shows(self, target: float) -> bool:
         return self.bound is not None and self.bound >= target
@@ -59,5 +61,5 @@ class Evidence:
                 bound = float(mean + stdtrit(count - 1, risk) * np.std(returns - returns[0], ddof=1) / math.sqrt(count))
                 is_costly = timesteps > _SHARE_OF_STEPS * (run_timesteps + timesteps - self.timesteps)
                 if bound >= target or is_costly or count >= _MOST_EPISODES:
-                    return Evidence(looks, timesteps, bound)
+                    return Evidence(looks, timesteps, bound, bound >= target)
             count = max(least, 2 * count)

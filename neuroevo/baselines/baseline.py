@@ -16,7 +16,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 from gym_compiled.jit import working_time
 from neuroevo.agents.budget import Budget
 from neuroevo.agents.files import Counter, Saved, Seconds, restored
-from neuroevo.agents.learner import FilePath, Learner, Status
+from neuroevo.agents.learner import FilePath, Learner
+from neuroevo.agents.status import Status
 from neuroevo.agents.target import Evidence
 from neuroevo.baselines.lanes import Lanes, lanes_for
 from neuroevo.baselines.policy import VARIANCE_FLOOR, BaselinePolicy, Parameters, torch_threads

@@ -20,7 +20,7 @@ from neuroevo.evaluation.plain import NetworkPlayer, PlainEvaluator, Played
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Population
 from neuroevo.networks.scaling import Scaling
-from neuroevo.tasks.edits import Blueprint
+from neuroevo.tasks.blueprints import Blueprint
 from neuroevo.tasks.episode import Arena
 from neuroevo.tasks.generators import GlobalDraws
 from neuroevo.tasks.task import EnvTask

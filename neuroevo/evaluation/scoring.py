@@ -14,6 +14,7 @@ from neuroevo.evaluation.episodes import Episodes, Player
 from neuroevo.evaluation.predictors import play_predictor
 from neuroevo.networks.layout import alone
 from neuroevo.networks.policy import Policy
+from neuroevo.tasks.generators import turns
 from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.seeds import MAX_EPISODES
 from neuroevo.tasks.statistics import observing_with
@@ -98,7 +99,7 @@ def _task_for(agent: Any, env: EnvLike | Task | None) -> Iterator[Task]:
     if isinstance(given, Task):
         yield given
     else:
-        with contextlib.closing(EnvTask(given)) as task:
+        with contextlib.closing(EnvTask(given, draws=turns.callers_states())) as task:
             yield task
 
 

@@ -26,21 +26,15 @@ _CHECKED_SEEDS = 8
 _LONGEST_REPLAY = 5000
 
 
-class _Checked:
-    """The kernels that have agreed with a task's env. A curriculum may ask for the same one in every generation."""
-
-    def __init__(self) -> None:
-        self.sources: set[str] = set()
-
-    def close(self) -> None:
-        self.sources.clear()
+class _Checked(set[str]):
+    """The sources of kernels that have agreed with a task's env. A curriculum may ask for one in every generation."""
 
 
 def checked_translation(task: EnvTask, interface: Interface) -> "Translation":
     """Raises `Untranslatable`, also if the kernel does not play some episodes as the env does."""
     from gym_compiled.translate import Untranslatable, translate  # Large, and envs with a kernel have no use for it.
 
-    seeds, checked = task.seed_range()[:_CHECKED_SEEDS], task.resource(_Checked).sources
+    seeds, checked = task.seed_range()[:_CHECKED_SEEDS], task.resource(_Checked)
     with task.lock:
         translation = translate(task.env, interface.origin)
         if translation.source not in checked:

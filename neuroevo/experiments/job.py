@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from gym_compiled.jit import compile_clock, working_time
 from neuroevo.agents.budget import Budget
-from neuroevo.agents.learner import Learner, Status
+from neuroevo.agents.learner import Learner
+from neuroevo.agents.status import Status
 from neuroevo.catalogue import agent_class
 from neuroevo.errors import summary_of
 from neuroevo.evaluation.episodes import Episodes
@@ -82,6 +83,7 @@ def _run(job: Job) -> tuple[Run, bytes]:
             solved_at=solved_at,
             episodes_identical=not job.seeding.matters and all(np.ptp(scores) == 0 for scores in returns),
             compiled=compiled,
+            deviation=float(returns[-1].std()),
             repeats=job.seeding.repeats,
             neurons=network.layout.nodes - network.layout.inputs if network else None,
             connections=int(np.count_nonzero(network.weights)) if network else None,
@@ -111,7 +113,7 @@ def _solves(policy: Any, task: EnvTask, job: Job) -> bool:
 
 def _as_new(task: EnvTask, job: Job) -> EnvTask:
     """An env that carries anything from one episode to the next is made again."""
-    if not job.seeding.repeats or task.remembers():
+    if not job.seeding.repeats or task.lasting():
         task.renew()
     return task
 

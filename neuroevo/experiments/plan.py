@@ -12,8 +12,8 @@ from neuroevo.catalogue import agent_class
 from neuroevo.errors import UsageError
 from neuroevo.experiments.experiment import AgentEntry, EnvEntry, Experiment, agents_on
 from neuroevo.experiments.records import Definition
-from neuroevo.tasks.edits import Blueprint
-from neuroevo.tasks.probing import Seeding, probe_seeding
+from neuroevo.tasks.blueprints import Blueprint
+from neuroevo.tasks.probing import Seeding, probe_seeding, shared_history
 from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import kernel_env
@@ -76,7 +76,7 @@ def _check_is_fair(task: EnvTask, seeding: Seeding) -> None:
             f"a wrapper of {task.name} keeps statistics of its own, so agents would be scored on different envs. "
             "Leave it out: agents normalise their observations themselves"
         )
-    if not seeding.repeats and (name := task.shares_state()):
+    if not seeding.repeats and (name := shared_history(task)):
         raise UsageError(
             f"{task.name}'s episodes depend on the ones before, and all its copies share {name}, so agents would be "
             "scored on different episodes. Draw each episode from self.np_random, or keep that on the env itself"

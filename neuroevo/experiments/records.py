@@ -64,6 +64,7 @@ class Run:
     setup_seconds, scoring_seconds: For imports, compiling and making the agent; and for scores and
         success tests. Neither is in the budget.
     neurons, connections: Of the final evolved network. Outputs count as neurons.
+    deviation: Of the final policy's returns.
     repeats: Whether the env gave the same episode twice for one seed, so that its score can be had again.
     compiled: Whether it trained on a kernel. None in a version 1 record.
     machine: Versions and hardware.
@@ -75,6 +76,7 @@ class Run:
     has_success_tests: bool = False
     solved_at: int | None = None
     episodes_identical: bool = False
+    deviation: float | None = None
     repeats: bool = True
     compiled: bool | None = None
     neurons: int | None = None

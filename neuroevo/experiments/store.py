@@ -138,7 +138,7 @@ def _agrees(returns: NDArray[np.float64], run: Run, job: Job) -> bool:
         return False
     if len(returns) == 1 and not job.seeding.repeats:
         return True  # One episode says nothing of the noise.
-    error = np.std(returns, ddof=len(returns) > 1) * math.sqrt(2 / len(returns))
+    error = math.hypot(returns.std(), run.deviation or returns.std()) / math.sqrt(max(1, len(returns) - 1))
     return bool(abs(returns.mean() - run.final.score) <= _STANDARD_ERRORS * error + 1e-4 * abs(run.final.score))
 
 

@@ -5,25 +5,19 @@ the layer's class it also reaches class attributes, and the globals and closures
 """
 
 import contextlib
-import dataclasses
 import dis
-import enum
 import functools
-import io
 import operator
-import pickle
 import sys
 import sysconfig
 import types
-import warnings
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import gymnasium as gym
-import numpy as np
 
 from gym_compiled import KernelEnv
+from neuroevo.tasks.digests import MAX_PARTS, SCALARS, Digest, digest, is_immutable, is_plain
 from neuroevo.tasks.wrappers import Env, custom_layers, kernel_env, time_limit
 
 Path: TypeAlias = tuple[Any, ...]
@@ -31,8 +25,7 @@ Path: TypeAlias = tuple[Any, ...]
 CLASS = "__class__"
 TIME_LIMIT: Path = ("max_episode_steps",)
 
-_MAX_DEPTH, _MAX_PATHS, _MAX_PARTS = 12, 5000, 64  # Past these, a value gets one digest for all its parts.
-_SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic, enum.Enum)
+_MAX_DEPTH, _MAX_PATHS = 12, 5000  # Past these, a value gets one digest for all its parts.
 _IGNORED = {
     "render_mode", "metadata", "spec", "action_space", "observation_space", "success_tests", "observation_names",
     "action_names", "_cached_spec", "_np_random", "_np_random_seed", "_saved_kwargs", "_ezpickle_args",
@@ -42,17 +35,8 @@ _KERNEL_BUFFERS = {
     name for method in vars(KernelEnv).values() if hasattr(method, "__code__") for name in method.__code__.co_names
     if name.startswith("_")
 }  # fmt: skip
+_REFLECTION = {"getattr", "vars", "__dict__", "asdict", "astuple", "attrgetter", "eval"}
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
-
-
-class Digest(NamedTuple):
-    """Attributes:
-    kind: "plain" data means the same in any process. A "whole" has parts, with paths of their own. "pickled" is
-        any other object that pickle can read, and "opaque" one that it cannot, known by its address alone.
-    """
-
-    kind: Literal["plain", "whole", "pickled", "opaque"]
-    summary: Any
 
 
 class Fingerprint:
@@ -60,7 +44,8 @@ class Fingerprint:
 
     Attributes:
         values: The live object at each path.
-        names, strings: The names that the env's code mentions, strings included, and its strings alone.
+        names, strings: The names and strings that the env's code mentions once it is made, and its strings alone.
+        drawn: The attributes that rendering or closing sets.
     """
 
     def __init__(self, env: Env) -> None:
@@ -68,6 +53,8 @@ class Fingerprint:
         self.values: dict[Path, Any] = {}
         self.names: set[str] = set()
         self.strings: set[str] = set()
+        self.drawn: set[str] = set()
+        self._initial_names: set[str] = set()
         self._readings: list[tuple[Callable[[], Iterable[Any]], tuple[Any, ...]]] = []
         self._mutable: list[tuple[Callable[[], Any], Any]] = []
         layers = custom_layers(env)
@@ -78,7 +65,7 @@ class Fingerprint:
         self._mutable.append((functools.partial(time_limit, env), time_limit(env)))
         compiled = kernel_env(env)
         if compiled is not None:  # A kernel knows nothing of Python but its setup.
-            self.digests[0, "setup()"] = Digest("pickled", _setup_of(compiled))
+            self.digests[0, "setup()"] = Digest("local", _setup_of(compiled))
             self._mutable.append((lambda: compiled.setup({}).tobytes(), compiled.setup({}).tobytes()))
         for index, layer in enumerate(layers):
             self.digests[index,], self.values[index,] = Digest("whole", type(layer).__qualname__), layer
@@ -86,6 +73,14 @@ class Fingerprint:
                 self._add((index, CLASS), type(layer))
         for index, layer in enumerate(layers):
             self._add_parts((index,), layer)
+        if "__init__" in self.names:  # As where `reset` calls it.
+            self.names |= self._initial_names
+        self._reads_any_name = compiled is not None or bool(self.names & _REFLECTION)
+
+    def may_be_read(self, path: Path) -> bool:
+        """False for an attribute that the env's code never names, such as most of a script's `args`."""
+        is_attribute = len(path) > 1 and not isinstance(self.values.get(path[:-1], {}), dict | list | tuple)
+        return not is_attribute or self._reads_any_name or path[-1] in self.names or _is_method(self.values.get(path))
 
     def is_current(self) -> bool:
         """A quick check. True only if a new fingerprint would be the same."""
@@ -96,7 +91,7 @@ class Fingerprint:
         return all(read() == reading for read, reading in self._mutable)
 
     def _add(self, path: Path, value: Any) -> None:
-        if isinstance(value, _SCALARS) or not self._has_parts(value) or len(path) >= _MAX_DEPTH:
+        if isinstance(value, SCALARS) or not self._has_parts(value) or len(path) >= _MAX_DEPTH:
             self._add_leaf(path, value)
         elif id(value) in self._paths:
             self.digests[path], self.values[path] = Digest("whole", self._paths[id(value)]), value
@@ -109,22 +104,25 @@ class Fingerprint:
 
     def _add_leaf(self, path: Path, value: Any) -> None:
         self.digests[path], self.values[path] = digest(value), value
-        if self.digests[path].kind != "opaque" and not _is_immutable(value):
+        if self.digests[path].kind != "opaque" and not is_immutable(value):
             self._mutable.append((functools.partial(digest, value), self.digests[path]))
 
     def _has_parts(self, value: Any) -> bool:
         if isinstance(value, dict):
-            return len(value) <= _MAX_PARTS and all(isinstance(key, (*_SCALARS, tuple)) for key in value)
+            return len(value) <= MAX_PARTS and all(isinstance(key, (*SCALARS, tuple)) for key in value)
         if isinstance(value, list | tuple):
-            return len(value) <= _MAX_PARTS and not _is_plain(value)
+            return len(value) <= MAX_PARTS and not is_plain(value)
         if isinstance(value, types.ModuleType):
             return self._belongs(value.__name__)
         if isinstance(value, types.FunctionType | type):
-            return self._belongs(value.__module__)
+            return self._belongs(getattr(value, "__module__", None))
         if isinstance(value, types.MethodType | functools.partial | property | staticmethod | classmethod):
             return True
-        is_namespace = type(value).__name__ in ("SimpleNamespace", "Namespace")
-        return is_namespace or id(value) in self._paths or self._belongs(type(value).__module__)
+        kind = type(value)
+        if kind.__name__ in ("SimpleNamespace", "Namespace") or id(value) in self._paths:
+            return True
+        is_python = any("__dict__" in vars(base) or "__slots__" in vars(base) for base in kind.__mro__)
+        return is_python and self._belongs(getattr(kind, "__module__", None))
 
     def _belongs(self, module: str | None) -> bool:
         """Whether a module is the env's own or the user's, and not a library that they use."""
@@ -133,14 +131,14 @@ class Fingerprint:
             return module.startswith(("gymnasium.envs.", "gymnasium.wrappers.")) and "registration" not in module
         if package in ("neuroevo", "gym_compiled", "builtins", "typing", "abc"):
             return False
-        return package in self._packages or not _is_installed(package)
+        return not _is_compiled(module) and (package in self._packages or not _is_installed(package))
 
     def _add_parts(self, path: Path, whole: Any) -> None:
         read, keys = self._reader(whole)
         parts = tuple(read())
         self._readings.append((read, parts))
         is_env = isinstance(whole, gym.Env) or (isinstance(whole, type) and issubclass(whole, gym.Env))
-        for key, part in zip(keys, parts, strict=True):
+        for key, part in zip(keys, parts, strict=False):
             if is_env and (key in _IGNORED or (isinstance(whole, KernelEnv) and key in _KERNEL_BUFFERS)):
                 continue
             if (isinstance(whole, gym.Wrapper) and key == "env") or (_is_dunder(key) and isinstance(whole, type)):
@@ -148,15 +146,17 @@ class Fingerprint:
             self._add((*path, key), part)
 
     def _reader(self, whole: Any) -> tuple[Callable[[], Iterable[Any]], list[Any]]:
-        """A function that gives a value's parts as they then are, and their keys."""
+        """A function that gives a value's parts as they then are, and their keys. A dictionary's may move."""
         if isinstance(whole, dict):
-            return whole.values, list(whole)
+            return lambda: (*whole.values(), *whole), list(whole)
         if isinstance(whole, list | tuple):
             return whole.__iter__, list(range(len(whole)))
         if isinstance(whole, types.FunctionType):
-            loaded, mentioned, strings = _names_in(whole.__code__)
-            self.names |= mentioned | strings
+            loaded, mentioned, strings, stored = _names_in(whole.__code__)
+            (self._initial_names if whole.__name__ == "__init__" else self.names).update(mentioned, strings)
             self.strings |= strings
+            if "render" in whole.__name__ or whole.__name__ == "close":
+                self.drawn |= stored
             names = [name for name in loaded if name in whole.__globals__]
             keys = [*names, *whole.__code__.co_freevars, "__defaults__", "__code__"]
             return functools.partial(_read_function, whole, names), keys
@@ -166,7 +166,11 @@ class Fingerprint:
             return lambda: (*vars(whole).values(), *bases), keys
         if isinstance(whole, types.ModuleType):
             keys = [name for name in vars(whole) if not _is_dunder(name) and not callable(vars(whole)[name])]
-            keys += [name for name in vars(whole) if name in self.names and name not in keys and not _is_dunder(name)]
+            keys += [
+                name
+                for name in vars(whole)
+                if name in self.names | self._initial_names and name not in keys and not _is_dunder(name)
+            ]
         elif isinstance(whole, types.MethodType | staticmethod | classmethod):
             keys = ["__func__", "__self__"]
         elif isinstance(whole, functools.partial):
@@ -221,59 +225,8 @@ def assign(fingerprint: Fingerprint, path: Path, value: Any) -> None:
         object.__setattr__(holder, key, value)  # It may be frozen.
 
 
-def digest(value: Any) -> Digest:
-    """One digest for all of a value."""
-    if isinstance(value, _SCALARS):
-        # Where a file lies differs between machines, and between copies.
-        is_location = isinstance(value, str) and ("/" in value or "\\" in value)
-        number = value.item() if isinstance(value, np.generic) else value
-        summary = repr(float(number) if type(number) is int and abs(number) < 2**53 else number)
-        return Digest("pickled" if is_location else "plain", summary)
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return Digest("plain", (value.shape, zlib.crc32(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)))
-    if isinstance(value, types.CodeType):
-        return Digest("pickled", hash(value.replace(co_firstlineno=1, co_linetable=b"")))
-    if isinstance(value, set | frozenset) and _is_plain(list(value)):
-        return Digest("plain", zlib.crc32(repr(sorted(map(repr, value))).encode()))
-    if isinstance(value, list | tuple) and len(value) <= _MAX_PARTS and _is_plain(value):
-        parts = list(map(digest, value))
-        is_plain = all(part.kind == "plain" for part in parts)
-        return Digest("plain" if is_plain else "pickled", zlib.crc32(repr([part.summary for part in parts]).encode()))
-    if isinstance(value, _BY_ADDRESS):
-        return Digest("opaque", id(value))
-    return _pickled(value)
-
-
-_BY_ADDRESS = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, type, np.ufunc, gym.Space, gym.Env)
-
-
-def _pickled(value: Any) -> Digest:
-    stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-    pickler = pickle.Pickler(stream, 5, buffer_callback=buffers.append)
-    pickler.fast = True  # No memo, with which equal values may pickle differently.
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            pickler.dump(value)
-    except Exception:
-        return Digest("opaque", id(value))
-    checksum = zlib.crc32(stream.getbuffer())
-    for buffer in buffers:
-        checksum = zlib.crc32(buffer.raw(), checksum)
-    return Digest("pickled", checksum)
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return len(value) <= _MAX_PARTS and all(map(_is_plain, value))
-    return isinstance(value, _SCALARS)
-
-
-def _is_immutable(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return all(map(_is_immutable, value))
-    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("gym_compiled."):
-        return True
-    return isinstance(value, (*_SCALARS, types.CodeType, frozenset, range, np.dtype))
+def _is_method(value: Any) -> bool:
+    return callable(value) or isinstance(value, types.CodeType)
 
 
 def _is_dunder(name: Any) -> bool:
@@ -301,14 +254,15 @@ _EMPTY_CELL = types.CellType()
 
 
 @functools.lru_cache(maxsize=4096)
-def _names_in(code: types.CodeType) -> tuple[list[str], set[str], set[str]]:
-    """The globals that some code loads, all the names that it mentions, and its strings."""
-    loaded, mentioned, strings = set(), set[str](), set()
+def _names_in(code: types.CodeType) -> tuple[list[str], set[str], set[str], set[str]]:
+    """The globals that some code loads, all the names that it mentions, its strings, and the attributes it sets."""
+    loaded, mentioned, strings, stored = set(), set[str](), set(), set()
     for each in _nested(code):
         loaded |= {step.argval for step in dis.get_instructions(each) if step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL")}
+        stored |= {step.argval for step in dis.get_instructions(each) if step.opname == "STORE_ATTR"}
         mentioned |= {*each.co_names, *each.co_freevars}
         strings |= {constant for constant in each.co_consts if isinstance(constant, str)}
-    return sorted(loaded), mentioned, strings
+    return sorted(loaded), mentioned, strings, stored
 
 
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -316,6 +270,10 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _nested(constant)
+
+
+def _is_compiled(module: str) -> bool:
+    return str(getattr(sys.modules.get(module), "__file__", "")).endswith((".so", ".pyd"))
 
 
 @functools.cache

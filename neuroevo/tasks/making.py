@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 import importlib.metadata
 import inspect
 from collections.abc import Callable, Mapping
@@ -12,8 +13,10 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.wrappers import TimeLimit
 
 from neuroevo.errors import UsageError, suggestion, summary_of, whole_number
-from neuroevo.tasks.generators import seed_all, turns
+from neuroevo.tasks.generators import States, seed_all, turns
 from neuroevo.tasks.wrappers import Env, time_limit
+
+_MOST_PARTS = 64
 
 Maker: TypeAlias = Callable[[], Env]
 EnvLike: TypeAlias = str | Env | Callable[[], Env]
@@ -57,34 +60,44 @@ def make(id: str | EnvSpec, arguments: Mapping[str, Any]) -> Env:
         raise UsageError(f"cannot make {getattr(id, 'id', id)}{given}: {summary_of(error)}") from error
 
 
-def first_env(given: EnvLike, arguments: Mapping[str, Any]) -> tuple[Env, Maker | None]:
-    """The env, and what makes another in any process. An instance has no maker: `deepcopy` resets many envs."""
+def first_env(given: EnvLike, arguments: Mapping[str, Any], draws: States | None = None) -> tuple[Env, Maker | None]:
+    """The env, and what makes another in any process. An instance has no maker: `deepcopy` resets many envs.
+
+    Args:
+        draws: The global generators' states that each is made with. By default, those of seed 0.
+    """
     if isinstance(given, str):
-        env = _repeatably(make, given, arguments)
-        return env, functools.partial(_repeatably, make, _portable_spec(env), arguments)
+        env = _repeatably(draws, make, given, arguments)
+        return env, functools.partial(_repeatably, draws, make, _portable_spec(env), arguments)
     if set(arguments) - {"max_episode_steps"}:
         raise UsageError("env arguments go with an id, not with an env or a function")
-    env = _repeatably(_build, given, arguments.get("max_episode_steps"))
-    if isinstance(given, gym.Env) or _holds(given, env):
+    existing, limit = _envs_within(given), arguments.get("max_episode_steps")
+    env = _repeatably(draws, _build, given, limit)
+    if any(env.unwrapped is each.unwrapped for each in existing):
         return env, None
     spec = _portable_spec(env) if getattr(env.unwrapped.spec, "id", None) in gym.registry else None
-    return env, functools.partial(_repeatably, _build, given, arguments.get("max_episode_steps"), spec)
+    return env, functools.partial(_repeatably, draws, _build, given, limit, spec)
 
 
-def _repeatably(build: Callable[..., Env], *arguments: Any) -> Env:
+def _repeatably(draws: States | None, build: Callable[..., Env], *arguments: Any) -> Env:
     """An env that draws its maze from `np.random` must be the same env each time that it is made."""
     with turns.take():
-        seed_all(0)
+        draws.restore() if draws else seed_all(0)
         return build(*arguments)
 
 
-def _holds(function: Any, env: Env) -> bool:
-    """Whether the function only hands out an env that its caller made, as `lambda: env` does."""
-    if not inspect.isfunction(function):
-        return False
-    seen = inspect.getclosurevars(function)
-    values = [*seen.nonlocals.values(), *seen.globals.values(), *(function.__defaults__ or ())]
-    return any(isinstance(value, gym.Env) and value.unwrapped is env.unwrapped for value in values)
+def _envs_within(value: Any, depth: int = 3) -> list[Env]:
+    """The caller's envs that a function could hand out, as `lambda: envs[0]` does."""
+    if isinstance(value, gym.Env):
+        return [value]
+    if not depth or isinstance(value, type) or inspect.ismodule(value):
+        return []
+    if inspect.isfunction(value):
+        cells = [each for cell in value.__closure__ or () for each in gc.get_referents(cell)]
+        parts = [*cells, *map(value.__globals__.get, value.__code__.co_names), *(value.__defaults__ or ())]
+    else:
+        parts = gc.get_referents(value)[:_MOST_PARTS]
+    return [env for part in parts for env in _envs_within(part, depth - 1)]
 
 
 def _build(env: Any, step_limit: int | None, spec: EnvSpec | None = None) -> Env:

@@ -4,13 +4,14 @@ import contextlib
 import copy
 import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from neuroevo.tasks.digests import digest
 from neuroevo.tasks.edits import EditTracker
 from neuroevo.tasks.episode import Arena, Ending, play
-from neuroevo.tasks.fingerprint import digest
+from neuroevo.tasks.fingerprint import Path, assign, describe, is_shared
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import Env, time_limit
 
@@ -21,10 +22,12 @@ class Seeding(NamedTuple):
     """Attributes:
     repeats: Whether a seed gave the same episode again, after another had been played.
     matters: Whether two seeds gave different episodes.
+    trace: A digest of the first episode.
     """
 
     repeats: bool
     matters: bool
+    trace: object = None
 
 
 def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
@@ -51,7 +54,29 @@ def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
         task.interruptions += env is None
         seeds = (first_seed, first_seed + 1, first_seed)
         first, other, again = task.draws.seeded(lambda some, seed: [trace(each, seed) for each in some], seeds)
-    return Seeding(first == again, first != other)
+    return Seeding(first == again, first != other, first)
+
+
+def shared_history(task: EnvTask) -> str | None:
+    """A class attribute or global through which earlier episodes decide later ones, even in a new env."""
+    tracker = task.track()
+    shared = {path: tracker.now.values.get(path) for path in sorted(filter(is_shared, tracker.state), key=repr)}
+    try:
+        before = copy.deepcopy(shared)
+    except Exception:
+        return None
+    traces = []
+    for _ in range(2 if shared else 0):
+        task.renew()
+        with task.in_use():
+            for path, value in copy.deepcopy(before).items():
+                with contextlib.suppress(LookupError, TypeError, AttributeError):
+                    assign(task.track().now, path, value)
+        traces.append(probe_seeding(task).trace)
+    if not traces or traces[0] != traces[1]:  # Putting them back does not make it repeat, so they are not to blame.
+        return None
+    task.renew()
+    return describe(next(iter(shared))) if probe_seeding(task).trace != traces[0] else None
 
 
 @dataclass
@@ -66,9 +91,6 @@ class _Spares:
     def __init__(self) -> None:
         self.envs: list[Env] = []
         self.are_fit = True
-
-    def close(self) -> None:
-        """The task closes its copies itself."""
 
 
 @contextlib.contextmanager
@@ -95,6 +117,6 @@ def _is_independent(task: EnvTask, env: Env) -> bool:
     return probe_seeding(task, env).repeats and not task.draws.seen and not remembers()
 
 
-def _memory_check(task: EnvTask, env: Env) -> "functools.partial[bool]":
+def _memory_check(task: EnvTask, env: Env) -> Callable[[], set[Path]]:
     reset = functools.partial(task.reset, task.seed_range().start, env)
-    return functools.partial(EditTracker(env, reset).remembers, reset)
+    return functools.partial(EditTracker(env, reset).lasting, reset)

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.tasks.edits import checksum
 from neuroevo.tasks.fingerprint import assign, is_shared
 from neuroevo.tasks.task import EnvTask, Task
 from neuroevo.tasks.wrappers import custom_layers
@@ -24,12 +25,23 @@ def _kind_of(value: Any) -> str:
     return np.asarray(value).dtype.kind if isinstance(value, int | float | np.number | np.ndarray) else "O"
 
 
+def _start_of(task: EnvTask, layer: int) -> tuple[str, NDArray[Any]]:
+    """A wrapper that starts otherwise, say with a noise of its own, is another wrapper. A normaliser never is."""
+    tracker, wrapper = task.track(), custom_layers(task.env)[layer]
+    is_normaliser = any(
+        {"mean", "count"} <= set(getattr(part, "__dict__", ())) for part in (wrapper, *vars(wrapper).values())
+    )
+    digests = [] if is_normaliser else tracker.original.items()
+    plain = {repr((path, each)) for path, each in digests if path[0] == layer and each.kind == "plain"}
+    return tracker.key((layer,)), np.array(checksum(sorted(plain)))
+
+
 def statistics_of(task: Task, kind: Any = gym.Wrapper, also: Container[str] = ()) -> Statistics:
     """The numbers that playing has changed in each wrapper that keeps more than counts, and any under `also`."""
     layers = _wrappers(task, kind)
     if not (layers and isinstance(task, EnvTask) and task.is_tracked):
         return {}
-    tracker = task.tracker
+    tracker = task.track()
     tracker.catch_up()
     numbers = {
         path: value
@@ -38,15 +50,17 @@ def statistics_of(task: Task, kind: Any = gym.Wrapper, also: Container[str] = ()
         if path in tracker.state or tracker.key(path) in also
     }
     keepers = {path[0] for path, value in numbers.items() if _kind_of(value) == "f" or tracker.key(path) in also}
-    return {tracker.key(path): np.array(value) for path, value in numbers.items() if path[0] in keepers}
+    starts = dict(_start_of(task, layer) for layer in keepers)
+    return starts | {tracker.key(path): np.array(value) for path, value in numbers.items() if path[0] in keepers}
 
 
 def restore_statistics(task: Task, statistics: Statistics, kind: Any = gym.Wrapper) -> None:
     """For such of those wrappers as this env has too, at the same depth."""
-    layers = _wrappers(task, kind)
-    if not (statistics and layers and isinstance(task, EnvTask)):
+    if not (statistics and isinstance(task, EnvTask)):
         return
-    tracker = task.tracker
+    starts = {layer: _start_of(task, layer) for layer in _wrappers(task, kind)}
+    layers = [layer for layer, (key, start) in starts.items() if np.array_equal(statistics.get(key, ()), start)]
+    tracker = task.track()
     with task.in_use():
         tracker.catch_up()
         for path, old in tracker.now.values.items():
@@ -57,7 +71,9 @@ def restore_statistics(task: Task, statistics: Statistics, kind: Any = gym.Wrapp
 
 def keeps_statistics(task: EnvTask) -> bool:
     """Whether copies of the env would each come to transform observations or rewards in their own way."""
-    return bool(_wrappers(task, gym.wrappers.NormalizeReward) or statistics_of(task, gym.ObservationWrapper))
+    layers = _wrappers(task, gym.ObservationWrapper)
+    lasting = [task.track().now.values.get(path) for path in (task.lasting() if layers else ()) if path[0] in layers]
+    return bool(_wrappers(task, gym.wrappers.NormalizeReward)) or "f" in map(_kind_of, lasting)
 
 
 @contextlib.contextmanager
@@ -67,7 +83,7 @@ def observing_with(task: Task, statistics: Statistics) -> Iterator[None]:
         yield
         return
     with task.lock:
-        task.seed_range()
+        task.track()
         own = statistics_of(task, gym.ObservationWrapper, statistics)
         restore_statistics(task, statistics, gym.ObservationWrapper)
         try:

@@ -15,10 +15,11 @@ import gymnasium as gym
 
 from gym_compiled import KernelEnv
 from neuroevo.errors import UsageError, summary_of
-from neuroevo.tasks.edits import Blueprint, EditTracker, checksum
+from neuroevo.tasks.blueprints import Blueprint
+from neuroevo.tasks.edits import EditTracker, checksum
 from neuroevo.tasks.episode import Arena
-from neuroevo.tasks.fingerprint import Path, describe, differences, is_shared
-from neuroevo.tasks.generators import GlobalDraws
+from neuroevo.tasks.fingerprint import Path, differences
+from neuroevo.tasks.generators import GlobalDraws, States
 from neuroevo.tasks.making import EnvLike, first_env
 from neuroevo.tasks.recipes import Recipe, can_be_saved
 from neuroevo.tasks.seeds import MAX_EPISODES, SEED_RANGES
@@ -84,9 +85,9 @@ class EnvTask(Task):
         interruptions: Counts the times that the env may have lost an episode in progress.
     """
 
-    def __init__(self, env: EnvLike, arguments: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, env: EnvLike, arguments: Mapping[str, Any] | None = None, draws: States | None = None) -> None:
         self._id_given, self._arguments = env if isinstance(env, str) else None, dict(arguments or {})
-        self._env, self._maker = first_env(env, self._arguments)
+        self._env, self._maker = first_env(env, self._arguments, draws)
         self.id = getattr(self._env.unwrapped.spec, "id", None)
         self.draws, self.interruptions = GlobalDraws(), 0
         self._tracker: EditTracker | None = None
@@ -100,10 +101,14 @@ class EnvTask(Task):
         self._closed: Blueprint | None = None
         self._blueprint: tuple[int, Blueprint] | None = None
         self._open: list[Any] = [self._env] if self._maker else []
+        # An env that another task made would be closed with that one, so it is kept alive.
+        self._owner = None if self._maker else _owners.get(id(self._env.unwrapped))
+        if self._maker:
+            _owners[id(self._env.unwrapped)] = self
         weakref.finalize(self, _close_all, self._open, os.getpid())
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_env": self.env, "_copies": [], "_open": []}
+        return vars(self) | {"_env": self.env, "_copies": [], "_open": [], "_owner": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -139,12 +144,12 @@ class EnvTask(Task):
 
     def check_is(self, recipe: Recipe) -> None:
         """The same id may make another env than it did, as when it reads a config that has since changed."""
-        now = self.tracker.checks() if recipe.checks else {}
+        now = self.track().checks() if recipe.checks else {}
         if unlike := [key for key, value in recipe.checks.items() if now.get(key, value) != value]:
             self.close()  # What differs each time, such as a timestamp, does not count.
             self._env, self._closed, self._tracker = self._made(), None, None
             self._open.append(self._env)
-            again = self.tracker.checks()
+            again = self.track().checks()
             if unlike := [key for key in unlike if again.get(key) == now[key]]:
                 what = unlike[0].rpartition("/")[2]
                 raise UsageError(f"{self.name} now has another {what} than when this agent was trained on it")
@@ -161,8 +166,8 @@ class EnvTask(Task):
             self._open.append(self._env)
             before, self._tracker = self._tracker, None
             if before is not None:
-                self.tracker.go_on_from(before)
-                self.tracker.revision += 1  # Evaluators hold the old env.
+                self.track().go_on_from(before)
+                self.track().revision += 1  # Evaluators hold the old env.
         return self._env
 
     @property
@@ -203,7 +208,7 @@ class EnvTask(Task):
             return self.draws.seeded(reset, range(1), may_clear=False)[0]
 
     def seed_range(self) -> range:
-        self.tracker  # noqa: B018
+        self.track()
         assert self._seed_range is not None
         return self._seed_range
 
@@ -232,9 +237,8 @@ class EnvTask(Task):
     def is_tracked(self) -> bool:
         return self._tracker is not None
 
-    @property
-    def tracker(self) -> EditTracker:
-        """Made on first use, since it resets the env."""
+    def track(self) -> EditTracker:
+        """Notice changes from now on. The first call resets the env."""
         env = self.env
         if self._tracker is None:
             with self.lock:
@@ -274,9 +278,9 @@ class EnvTask(Task):
 
     def blueprint(self) -> Blueprint:
         assert self._maker is not None
-        tracker = self.tracker
+        tracker = self.track()
         if self._blueprint is None or self._blueprint[0] != tracker.revision:
-            self._blueprint = (tracker.revision, tracker.blueprint(self._maker, self.name))
+            self._blueprint = (tracker.revision, Blueprint.of(tracker, self._maker, self.name))
         return self._blueprint[1]
 
     def copies(self, count: int) -> list[Env]:
@@ -302,23 +306,19 @@ class EnvTask(Task):
         return any(env is each for each in (self.env, *self._copies))
 
     def resource(self, kind: type[Resource]) -> Resource:
-        """The task's one object of a class, which is closed and forgotten when the task is closed."""
+        """The task's one object of a class, which is forgotten when the task is closed, and closed if it can be."""
         if not any(type(each) is kind for each in self._open):
             self._open.append(kind())
         return next(each for each in self._open if type(each) is kind)
 
-    def remembers(self) -> bool:
-        """Whether the episodes so far have left a trace in the env that outlasts a reset."""
+    def lasting(self) -> set[Path]:
+        """Where the episodes so far have left a trace in the env that outlasts a reset."""
         with self.in_use(), self.lock:
-            return self.tracker.remembers(self._reset_as_usual)
-
-    def shares_state(self) -> str | None:
-        """A class attribute or global that playing changes, and that a new env therefore does not start afresh."""
-        return next((describe(path) for path in sorted(self.tracker.state, key=repr) if is_shared(path)), None)
+            return self.track().lasting(self._reset_as_usual)
 
     def recipe(self) -> Recipe:
         """It leaves the env alone, which may be in mid-episode."""
-        tracker, spec = self._tracker or self.tracker, self._env.unwrapped.spec
+        tracker, spec = self._tracker or self.track(), self._env.unwrapped.spec
         if self._id_given is not None:
             id, arguments = self._id_given, dict(self._arguments)
         elif spec is not None:
@@ -332,14 +332,14 @@ class EnvTask(Task):
             if self._is_as_its_id_says is None:
                 self._is_as_its_id_says = id is not None and (bool(unsaved) or self._is_made_by(id, arguments))
             is_altered = bool(tracker.alterations()) or not self._is_as_its_id_says
-            checks = tracker.checks()
+            checks = tracker.checks() | (tracker.checks("local") if is_altered or unsaved else {})
         if is_altered or (unsaved and self._id_given is None and not is_bare(self._env)):
             layers = [type(layer).__qualname__ for layer in custom_layers(self._env)]
             return Recipe(id, arguments, unsaved, f"{checksum((layers, sorted(checks.items()))):08x}")
         return Recipe(id, arguments, unsaved, checks=checks)
 
     def _is_made_by(self, id: str, arguments: Mapping[str, Any]) -> bool:
-        tracker = self.tracker
+        tracker = self.track()
         try:
             with warnings.catch_warnings(action="ignore"), contextlib.closing(first_env(id, arguments)[0]) as fresh:
                 new = EditTracker(fresh, functools.partial(self._reset_as_usual, fresh))
@@ -359,7 +359,7 @@ class EnvTask(Task):
             if self._tracker is None:
                 self._closed = Blueprint(self._maker, self.name, {}, set(), set(), {})
             else:
-                self._closed = self._tracker.blueprint(self._maker, self.name)
+                self._closed = Blueprint.of(self._tracker, self._maker, self.name)
             self._open[:] = [each for each in self._open if each is not self._env]
             self._env.close()
 
@@ -367,9 +367,11 @@ class EnvTask(Task):
 def _close_all(resources: list[Any], owner: int) -> None:
     with contextlib.ExitStack() as stack:  # One that fails must not leave the others open.
         while resources and owner == os.getpid():
-            stack.callback(resources.pop().close)
+            if hasattr(resource := resources.pop(), "close"):
+                stack.callback(resource.close)
 
 
+_owners: weakref.WeakValueDictionary[int, EnvTask] = weakref.WeakValueDictionary()
 _locks: dict[int, threading.RLock] = {}
 
 
