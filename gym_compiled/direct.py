@@ -31,7 +31,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 def lowered_directly(width: int = LANES) -> Callable[[Any], Any]:
     """Mark a generated kernel function. A long `step` is faster, and compiles sooner, on `width` lanes at a time.
 
-    It may use assignments, `if`, `while True` with `break`, and `for` over `range(count)`. A variable keeps
+    It may use assignments, `if`, `return`, `while True` with `break`, and `for` over `range(count)`. A variable keeps
     the type that it is first given, and one that is assigned under an `if` must have been assigned before.
     """
     return functools.partial(_entry_point, width=width)
@@ -84,7 +84,10 @@ class _Lowering:
 
     def run(self, arguments: list[Typed]) -> None:
         self._variables.update(zip((each.arg for each in self._definition.args.args), arguments, strict=True))
+        self._end = self._builder.append_basic_block()
         self._run(self._definition.body)
+        self._builder.branch(self._end)
+        self._builder.position_at_end(self._end)
 
     def run_in_parts(self, arguments: list[Typed], width: int) -> None:
         """Run the function on some lanes at a time."""
@@ -127,6 +130,8 @@ class _Lowering:
                 case ast.If(orelse=[]):
                     with builder.if_then(self._value(node.test).value):
                         self._run(node.body)
+                case ast.Return(value=None):
+                    builder.branch(self._end)
                 case ast.Break():
                     builder.branch(self._loop_ends[-1])
                 case ast.While(test=ast.Constant(value=True)):

@@ -52,6 +52,7 @@ class Kernel:
         step: `step(state, actions, outcome)` advances every lane. `actions` has one row per
             number of a `Box` action, not yet clipped, or one row that holds a `Discrete` action.
             Agents give float32, but the rows are float64, so that a recorded action replays exactly.
+        skips_idle_lanes: Whether `step` is quick by itself when few lanes are in use, and so is compiled only once.
     """
 
     state: type[Block]
@@ -59,10 +60,11 @@ class Kernel:
     reset: Callable[..., None]
     observe: Callable[..., None]
     step: Callable[..., None]
+    skips_idle_lanes: bool = False
 
     def entry_points(self, observation_size: int, action_size: int) -> NDArray[np.void]:
         """The functions' addresses in this process, compiled if need be for spaces of these sizes."""
-        signatures = _signatures(self.state, self.setup, observation_size, action_size)
+        signatures = _signatures(self.state, self.setup, observation_size, action_size, self.skips_idle_lanes)
         functions = zip((self.reset, self.observe, self.step), signatures, strict=True)
         addresses = [address for function, each in functions for address in callbacks(function, *each)]
         return np.array((*addresses, observation_size, action_size), ENTRY_POINTS)
@@ -74,12 +76,14 @@ class Kernel:
 
 
 @functools.cache
-def _signatures(state: type[Block], setup: np.dtype[np.void], observed: int, acted: int) -> tuple[list[Any], ...]:
+def _signatures(
+    state: type[Block], setup: np.dtype[np.void], observed: int, acted: int, once: bool
+) -> tuple[list[Any], ...]:
     """Those of `reset`, `observe` and `step`, in the order of ENTRY_POINTS."""
     block, number = BlockType(state.dtype), types.int64
     steps = [
         (BlockType(state.dtype, width), CheckedRowsType(types.float64, width, acted), BlockType(Outcome.dtype, width))
-        for width in (LANES, FEW_LANES)
+        for width in (LANES, LANES if once else FEW_LANES)
     ]
     observe = block, CheckedRowsType(types.float32, LANES, observed)
     return [(block, number, number, number, numba.from_dtype(setup))], [observe], steps

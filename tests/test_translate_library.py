@@ -48,7 +48,7 @@ EXPRESSIONS = {
         v[:n].sum(), np.eye(4)[i], np.take(m, i), np.diff(v), np.diag(m)
         np.unravel_index(i, (2, 2)), np.ravel_multi_index((i, 1), (4, 2)), np.interp(x, [-1, 0, 2], [3, 5, 4])
         np.pad(m, 1, constant_values=x), np.pad(k, 1, "wrap"), np.insert(k, 1, x), np.split(v, [1]), m.flat[i]
-        list(np.ndenumerate(m)), np.split(m, 2)
+        list(np.ndenumerate(m)), v[[]].sum(), np.split(m, 2)
     """,
     "reductions": """
         v.sum(), np.sum(k), np.sum(v > 0), m.sum(0), np.prod(w)
@@ -85,7 +85,7 @@ EXPRESSIONS = {
         rng.random() if b else 0.0, b and rng.random() < 0.5, rng.beta(y, 2)
         rng.gamma(y), rng.laplace(), rng.lognormal()
         rng.triangular(-4, x, 4), rng.geometric(0.3), rng.random(dtype=np.float32)
-        rng.multivariate_normal([x, y], [[2, 1], [1, 3]])
+        rng.multivariate_normal([x, y], [[2, 1], [1, 3]]), rng.choice(3 + i, 2, replace=False)
     """,
 }
 

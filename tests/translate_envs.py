@@ -190,7 +190,7 @@ class Trading(gym.Env):
 
 
 class Noughts(gym.Env):
-    """A board that is changed in place, and an opponent who picks among the empty cells."""
+    """A board that is changed in place, a generator function, and an opponent who picks among the empty cells."""
 
     observation_space, action_space = spaces.MultiDiscrete(np.full((3, 3), 3)), spaces.Discrete(9)
 
@@ -202,9 +202,13 @@ class Noughts(gym.Env):
         self.board.fill(0)
         return self.board.copy(), {}
 
+    def _lines(self):
+        yield from [*self.board, *self.board.T]
+        yield np.diag(self.board)
+        yield np.diag(np.fliplr(self.board))
+
     def _has_won(self, player):
-        lines = [*self.board, *self.board.T, np.diag(self.board), np.diag(np.fliplr(self.board))]
-        return any(np.all(line == player) for line in lines)
+        return any(np.all(line == player) for line in self._lines())
 
     def step(self, action):
         row, column = divmod(action, 3)

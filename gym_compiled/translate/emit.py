@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gym_compiled
+from gym_compiled.translate import runtime
 from gym_compiled.translate.episode import Program, Stage
 from gym_compiled.translate.errors import TooLarge
 from gym_compiled.translate.functions import NUMBER, Body, needs, table_text
@@ -18,10 +19,13 @@ from gym_compiled.translate.slots import Slot
 MAX_TABLE_CELLS = 200_000
 
 _WIDTHS = ((600, 8), (120, 16))  # Over this many operations, `step` takes this many lanes at a time.
+_WEIGHTS = {"gather": 16, "call": 4}
 _FIELD_TYPES = {BOOL: "Flag", INT: "I64", F32: "F32", F64: "F64"}
-_RESERVED = {*gym_compiled.__all__, *keyword.kwlist, *dir(builtins), "state", "own", "lane", "seed", "episode", "setup",
-             "actions", "outcome", "live", "stuck", "failed", "np", "draws", "observation", "dtype"}  # fmt: skip
-_TAKEN_PATTERN = re.compile(r"(v|running|turns_running|next_v|generator_|parameter_|TABLE_)\d|inner")
+_RESERVED = {
+    *gym_compiled.__all__, *runtime.__all__, *keyword.kwlist, *dir(builtins), "state", "own", "lane", "seed", "episode",
+    "setup", "actions", "outcome", "live", "stuck", "failed", "np", "draws", "observation", "dtype",
+}  # fmt: skip
+_TAKEN_PATTERN = re.compile(r"(v|running|turns_running|next_v|generator_|parameter_|TABLE_)\d|inner|(reset|step)_order")
 
 _numbers_seen: dict[int, tuple[list[str], set[int]]] = {}
 """By the hash of a kernel's text without its numbers: the numbers that it first had, and which have since differed."""
@@ -44,11 +48,14 @@ class _Module:
         self._fields: dict[Slot, str] = {}
         self._tables: dict[str, str] = {}
         effects = program.reset.effects + program.step.effects
-        drawn = {each.detail[0] for each in effects if each.op == "draw"}
+        drawn = {each.detail[0] for each in effects if each.op in ("draw", "order")}
+        self._orders = [each for each in effects if each.op == "order"]
         self._generators = sorted(drawn | (program.generators.keys() if saves_generators else set()))
         self._saved = self._generators if saves_generators else []
         self._step_nodes = self._needed(program.step)
         self._reset_nodes = self._needed(program.reset)
+        weight = sum(_WEIGHTS.get(node.op, 1) for node in self._step_nodes)
+        self._width = next((width for size, width in _WIDTHS if weight > size and not program.inner), None)
         if sum(not node.is_constant for node in self._step_nodes) > MAX_OPERATIONS:
             raise TooLarge(f"over {MAX_OPERATIONS:,} operations")
 
@@ -94,16 +101,15 @@ class _Module:
             for text, name in self._tables.items()
         ]
         body = "\n".join([*self._setup(), *tables, "", "", *self._state(), "", "", functions, "", ""])
-        body += "\nKERNEL = Kernel(state=State, setup=SETUP, reset=reset, observe=observe, step=step)\n"
+        skips = ", skips_idle_lanes=True" if self._width else ""
+        body += f"\nKERNEL = Kernel(state=State, setup=SETUP, reset=reset, observe=observe, step=step{skips})\n"
         words = set(re.findall(r"(?<![.\w])\w+", body))
         imports = {
             "gym_compiled": sorted(words & {*gym_compiled.__all__, "draws"}),
             "gym_compiled.direct": ["lowered_directly"],
             "gym_compiled.kernel": sorted(words & {"ENTRY_POINTS"}),
             "gym_compiled.translate.graph": sorted(words & {"MIN_INT"}),
-            "gym_compiled.translate.runtime": sorted(
-                words & {"MAX_TURNS", "reset_inner", "step_inner", "copy_generator"}
-            ),
+            "gym_compiled.translate.runtime": sorted(words & set(runtime.__all__)),
         }
         heading = f'"""{self._program.name}, translated from its Python. Editing this file changes nothing."""'
         lines = [heading, "", "from typing import Annotated", "", "import numpy as np", ""]
@@ -133,6 +139,7 @@ class _Module:
         fields += [f"{name}: Generator" for name in self._generators] + [
             f"{name}_at_start: Generator" for name in self._saved
         ]
+        fields += [_rows(each.detail.rows, INT, each.detail.size + 1) for each in self._orders]
         if program.inner is not None:
             env = program.inner.env
             fields += [
@@ -209,13 +216,9 @@ class _Module:
         body.line(f"outcome.reward = where(failed, like(as_float64(live), np.nan), {reward})")
         body.line(f"outcome.terminated, outcome.truncated = {terminated}, {truncated}")
         body.line("state.live = ~(failed | outcome.terminated | outcome.truncated)")
-        width = next((width for size, width in _WIDTHS if len(self._step_nodes) > size and not self._program.inner), "")
-        return [
-            f"@lowered_directly({width})",
-            "def step(state, actions, outcome):",
-            "    live = state.live",
-            *body.lines,
-        ]
+        skip = ["    if ~any_lane(live):", "        outcome.reward = np.nan", "        return"] if self._width else []
+        heading = [f"@lowered_directly({self._width or ''})", "def step(state, actions, outcome):"]
+        return [*heading, "    live = state.live", *skip, *body.lines]
 
 
 def _rows(name: str, kind: str, count: int) -> str:

@@ -17,7 +17,7 @@ _SYMBOLS = {
     "xor": "^", "lshift": "<<", "rshift": ">>", "and": "&", "or": "|", "lt": "<", "le": "<=", "eq": "==",
 }  # fmt: skip
 _CASTS = {INT: "as_int64", F32: "as_float32", F64: "as_float64", BOOL: "as_bool"}
-_INPUTS = ("state", "action", "inner read", "draw", "carried")
+_INPUTS = ("state", "action", "read", "draw", "carried")
 _LONGEST_INLINED = 48
 
 NUMBER = "\0"
@@ -107,6 +107,8 @@ class Body:
                 self._draw(node)
             case "seed":
                 self._if_chosen(node.args[0], f"seed_generator(own.{node.detail}, {self.text(node.args[1])})")
+            case "order":
+                self._draw_order(node)
             case "inner reset":
                 self._if_chosen(
                     node.args[0], "reset_inner(state, lane, {}, {}, setup)".format(*map(self.text, node.args[1:]))
@@ -115,7 +117,7 @@ class Body:
                 for row, number in enumerate(node.args[1:]):
                     self.line(f"state.inner_actions[{row}] = {self.text(number)}")
                 self.line("step_inner(state)")
-            case "inner read":
+            case "read":
                 place = f"state.{node.detail}" if self._on_lanes else f"own.{node.detail}".replace("]", ", lane]")
                 self.line(f"{self._variable(node)} = {f'as_int64({place})' if node.kind == INT else place}")
             case _:
@@ -163,6 +165,14 @@ class Body:
         self.line(
             f"{name} = where({self._text[self._loops[-1]]}, {drawn}, {name})" if self._loops else f"{name} = {drawn}"
         )
+
+    def _draw_order(self, node: Node) -> None:
+        (generator, function, rows, count), (mask, population) = node.detail, node.args
+        arguments = f"state.{generator}, state.{rows}, {count}"
+        if self._on_lanes:
+            self.line(f"{function}_where({arguments}, {self._spread(population)}, {self._active(mask)})")
+        else:
+            self._if_chosen(mask, f"{function}({arguments}, {self.text(population)}, lane)")
 
     def _carried_by(self, loop: Node) -> list[Node]:
         return [node for node in self._order if node.op == "carried" and node.args[0] is loop]

@@ -18,11 +18,12 @@ from gym_compiled.translate.errors import TooLarge
 
 BOOL, INT, F32, F64 = "bool", "int64", "float32", "float64"
 MIN_INT, MAX_INT = -(2**63), 2**63 - 1
-MAX_OPERATIONS = 5000
+MAX_OPERATIONS = 10_000
 """The most that `reset` or `step` may come to, once their loops and arrays are spelt out."""
 
 Bounds: TypeAlias = tuple[int, int]
 _MAX_LEAVES, _MAX_ATOMS, _CASES = 8, 8, 2048
+_LONGEST_JOINED = 4096
 _ALL_CASES = 2**_CASES - 1
 
 
@@ -198,6 +199,11 @@ def where(condition: Node, if_true: Node | float, if_false: Node | float) -> Nod
         if yes is TRUE or no is TRUE:
             return either(condition, no) if yes is TRUE else either(negate(condition), yes)
         return either(both(condition, yes), both(negate(condition), no))
+    if yes.op == no.op == "gather" and len(yes.detail) + len(no.detail) <= _LONGEST_JOINED:  # Lookups are slow.
+        if yes.detail is no.detail:
+            return gather(yes.detail, where(condition, yes.args[0], no.args[0]))
+        index = where(condition, apply("add", yes.args[0], len(no.detail)), no.args[0])
+        return gather(np.concatenate([no.detail, yes.detail]), index)
     bounds = min(yes.low, no.low), max(yes.high, no.high)
     if condition.op in ("lt", "le") and condition.args in ((yes, no), (no, yes)):
         extreme = min if condition.args[0] is yes else max

@@ -205,6 +205,7 @@ class Buffer(Mutable):
     """The memory of an array and its views. Its content is flat `Cells`."""
 
     def merge(self, condition: Node, if_true: Any, if_false: Any) -> Any:
+        tracer().spend(len(if_true) // 8)
         pairs = zip(boxed(if_true), boxed(if_false), strict=True)
         return as_cells(a if same(a, b) else select(condition, a, b) for a, b in pairs)
 

@@ -18,6 +18,9 @@ from gym_compiled.translate.errors import Place, TooLarge, Untranslatable
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
+YIELDED = "<yielded>"
+"""The local name under which a generator function collects its items."""
+
 _LONGEST_BYTECODE = 40_000  # Bytes, or about a thousand lines. Just parsing much more would take a noticeable time.
 
 
@@ -128,7 +131,7 @@ def local_names(definition: Definition) -> frozenset[str]:
     for node in pending:
         match node:
             case ast.Yield() | ast.YieldFrom():
-                raise Untranslatable("a generator function (yield)")
+                names.add(YIELDED)
             case ast.Global(names=declared) | ast.Nonlocal(names=declared):
                 foreign.update(declared)
             case ast.Name(id=name, ctx=ast.Store() | ast.Del()):

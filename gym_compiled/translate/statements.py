@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,11 +12,11 @@ from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.expressions import OPERATORS, assign, condition_of, define, locate, quoted, value_of
 from gym_compiled.translate.frames import Frame, Function
 from gym_compiled.translate.graph import FALSE, TRUE, Node
-from gym_compiled.translate.heap import List, Stream, type_of
+from gym_compiled.translate.heap import Entry, Items, List, Stream, type_of
 from gym_compiled.translate.operators import binary, identical, in_place, truth
-from gym_compiled.translate.paths import Exit, PathEnded, Retrace, tracer
+from gym_compiled.translate.paths import Exit, Mutable, PathEnded, Retrace, tracer
 from gym_compiled.translate.sequences import fixed, is_ordered, iterate
-from gym_compiled.translate.source import local_names
+from gym_compiled.translate.source import YIELDED, local_names
 from gym_compiled.translate.subscripts import delete_item, get_item, set_item
 from gym_compiled.translate.values import MISSING, NO_EFFECT, Choice, Unknown, Value, node_of, scalar
 
@@ -44,6 +44,9 @@ def run_function(function: Function, args: tuple[Value, ...], keywords: dict[str
         locate(definition, frame)
         return value_of(definition.body, frame)
 
+    if YIELDED in frame.names:
+        return Stream(_generated(frame, body))
+
     def finish() -> None:
         frame.is_dead = not frame.is_captured
 
@@ -53,6 +56,28 @@ def run_function(function: Function, args: tuple[Value, ...], keywords: dict[str
         return trace.scope(frame, body, finish)
     finally:
         trace.depth, trace.in_library = trace.depth - 1, in_library
+
+
+def _generated(frame: Frame, body: Callable[[], Value]) -> Iterator[Entry]:
+    """A generator's items. It is run all at once, which is right only if it and its caller leave each other alone."""
+    trace, items = tracer(), List(Items.of(()))
+    frame.set(YIELDED, items)
+    before, effects, handlers, trace.handlers = trace.world.copy(), len(trace.effects), trace.handlers, []
+    try:
+        trace.scope(frame, body)
+    finally:
+        trace.handlers = handlers
+    for entry in [*items.content.entries, None]:
+        changed = trace.world.differences(before)[1]
+        if len(trace.effects) > effects or any(_can_see(frame, each) for each in changed):
+            raise Untranslatable("a generator function that draws random numbers, or during which something is changed")
+        if entry is not None:
+            yield entry
+
+
+def _can_see(frame: Frame, changed: Mutable) -> bool:
+    is_elsewhere = isinstance(changed, Frame) and frame.parent is None
+    return changed.serial < frame.serial and not is_elsewhere
 
 
 def run(statements: Sequence[ast.stmt], context: Context) -> None:
@@ -82,6 +107,10 @@ def _run(node: ast.stmt, context: Context) -> None:
                 assign(node.target, value_of(node.value, frame), frame)
         case ast.AugAssign():
             _augment(node, frame)
+        case ast.Expr(value=ast.Yield(value=item)):
+            trace.call(list.append, frame.load(YIELDED), item and value_of(item, frame))
+        case ast.Expr(value=ast.YieldFrom(value=items)):
+            trace.call(list.extend, frame.load(YIELDED), value_of(items, frame))
         case ast.Expr():
             value_of(node.value, frame)
         case ast.If():

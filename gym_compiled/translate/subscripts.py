@@ -134,9 +134,14 @@ def _with_array_key(key: Value, use: Any) -> Value:
     if isinstance(key, Choice):
         return split(collapse(key), lambda option: _with_array_key(option, use))
     parts = key if isinstance(key, tuple) else (key,)
-    return split_all(
-        [collapse(as_array(each) if any(map(is_sequence, options_of(each))) else each) for each in parts], use
-    )
+    return split_all([_index_array(each) for each in parts], use)
+
+
+def _index_array(part: Value) -> Value:
+    if not any(map(is_sequence, options_of(part))):
+        return collapse(part)
+    # An empty sequence holds indices, although as an array it would hold floats.
+    return collapse(split(as_array(part), lambda each: each if each.index.size else as_array(each, np.intp)))
 
 
 def _varies(part: Value) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.utils import seeding
@@ -12,12 +12,12 @@ from gym_compiled.translate.arrays import cast_cells, cells_of, map_cells, whole
 from gym_compiled.translate.coercion import realise, with_arrays
 from gym_compiled.translate.errors import Refused, Untranslatable
 from gym_compiled.translate.graph import BOOL, F32, F64, INT, MAX_INT, TRUE, Node, apply, both, compare
-from gym_compiled.translate.heap import Array, Generator
+from gym_compiled.translate.heap import Array, Generator, as_cells
 from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.numbers import evaluate, is_finite, require, within
-from gym_compiled.translate.paths import tracer
+from gym_compiled.translate.paths import split_range, tracer
 from gym_compiled.translate.sequences import items_of
-from gym_compiled.translate.values import Value, family, limits, node_of, number_type, scalar
+from gym_compiled.translate.values import Scalar, Value, family, limits, node_of, number_type, scalar
 
 Methods = np.random.Generator
 UNSEEDED = "random numbers from a generator that reset(seed=...) does not seed: use self.np_random"
@@ -160,19 +160,31 @@ def _multivariate_normal(rng: Any, mean: Any, cov: Any) -> Any:
     return np.asarray(mean) + rng.standard_normal(len(mean)) @ (axes * np.sqrt(variances)).T
 
 
-@primitive()
-def _interval(rng: Generator, highest: int) -> Value:
-    return scalar(_draw(rng, "interval", INT, graph.constant(highest), bounds=(0, highest)), int)
+class Order(NamedTuple):
+    """Some numbers below `population`, all different, which a function of the runtime draws into rows of the state."""
+
+    generator: str
+    function: str
+    rows: str
+    size: int
+
+
+@primitive(splits=2)
+def _order(rng: Generator, function: str, population: Value, count: Value) -> Value:
+    trace, size = tracer(), whole_number(population)
+    if isinstance(count, Scalar):
+        return split_range(count.node, partial(_order, rng, function, population))
+    rows = f"{trace.stage}_order_{sum(each.op == 'order' for each in trace.effects)}"
+    require(compare("le", count, size), "a sample that is larger than its population")
+    trace.effect("order", BOOL, size, detail=Order(rng.name, function, rows, int(count)))
+    reads = (graph.unique("read", INT, detail=f"{rows}[{row}]", bounds=(0, size.high - 1)) for row in range(count))
+    return Array.of(as_cells(Scalar(each, np.int64) for each in reads), np.dtype(np.int64))
 
 
 @equivalent(Methods.shuffle)
 def _shuffle(rng: Any, x: Any) -> None:
-    for last in [*reversed(range(1, len(x)))]:
-        other = _interval(rng, last)
-        if isinstance(x, np.ndarray) and x.ndim > 1:
-            x[last], x[other] = x[other].copy(), x[last].copy()
-        else:
-            x[last], x[other] = x[other], x[last]
+    order = _order(rng, "shuffled", len(x), len(x))
+    x[:] = x[order] if isinstance(x, np.ndarray) else [x[index] for index in order]
 
 
 @equivalent(Methods.permutation)
@@ -196,7 +208,7 @@ def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = No
     elif replace or size is None:
         index = rng.integers(0, population, size)
     else:
-        index = _without_replacement(rng, population, int(np.prod(size))).reshape(size)
+        index = _order(rng, "sampled", population, int(np.prod(size))).reshape(size)
     if is_count:
         return int(index) if size is None else index
     if size is None and isinstance(a, list) and _is_uniform(a):  # An array for each length would be much larger.
@@ -216,19 +228,3 @@ def _is_uniform(items: Value) -> bool:
     values = items_of(items).values
     flat = [each for value in values for each in (value if isinstance(value, tuple) else [value])]
     return len({family(each) for each in values}) == 1 and all(number_type(each) in (int, np.int64) for each in flat)
-
-
-@equivalent()
-def _without_replacement(rng: Any, population: Any, count: Any) -> Any:
-    """Floyd's method, and then a shuffle."""
-    if count > population or population > 10_000:
-        raise NotImplementedError("choice(replace=False) from too few or too many")
-    chosen = np.zeros(count, np.int64)
-    for row in [*range(count)]:
-        last = population - count + row
-        number = rng.integers(0, last + 1)
-        chosen[row] = last if number in chosen[:row] else number
-    for row in [*reversed(range(1, count))]:
-        other = rng.integers(0, row + 1)
-        chosen[row], chosen[other] = chosen[other], chosen[row]
-    return chosen

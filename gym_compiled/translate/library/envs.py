@@ -72,7 +72,7 @@ def wrongly_stepped() -> Node:
 
 def _read(place: str, of_type: type) -> Scalar:
     """What the kernel's state holds just now. It is dropped if nothing uses it."""
-    return Scalar(graph.unique("inner read", KINDS[of_type], detail=place), of_type)
+    return Scalar(graph.unique("read", KINDS[of_type], detail=place), of_type)
 
 
 def _observation(env: KernelEnv) -> Array:
