@@ -70,6 +70,7 @@ EXPRESSIONS = {
         sum(j for j, e in enumerate(e for e in k if e > 0)), list(map(abs, k))
         len(list(filter(None, k))), sum(range(i))
         next((j for j in range(3) if k[j] > 0), -1), [0, 1, 2, 3].index(i), [1, 1, n].count(1), (n, i) < (0, 2)
+        functools.reduce(max, k, n), str(3) == "3"
         (n, i) == (1, 1), [n, i] in [[1, 1], [2, 0]], dict(a=x, **{"b": n})["b"], len({0, 1} - {i}), len({0, 1} | {i})
         [p + q for p, q in itertools.product((n, 1), (x, 2))], list(itertools.chain(k, [x])), copy.deepcopy([v, [n]])
     """,

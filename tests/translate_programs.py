@@ -14,14 +14,16 @@ self.x, self.n, self.f, self.o = rng.uniform(-2, 2), int(rng.integers(-6, 7)), n
 self.a, self.b, self.k = rng.normal(size=4), rng.random(4, np.float32), rng.integers(-3, 4, 4)
 self.scratch[:] = 1
 self.items, self.recent = [1, 2.5], collections.deque([0.0], maxlen=3)
+self.stack, self.counts, self.small = [1], {"hits": 0, 1: 0.5}, np.array([100, 3, 250, 7], np.uint8)
 """
 START = ["u, w, p, q = rng.uniform(-3, 3), int(rng.integers(-4, 5)), self.a, self.b[1:3]"]
 RESULT = (
     "(u, w, p, q, self.x, self.n, self.f, 7 if self.o is None else self.o, self.a, self.b, self.k, self.scratch, "
-    "self.items, len(self.recent), self.recent[-1], self.recent[0])"
+    "self.items, len(self.recent), self.recent[-1], self.recent[0], "
+    "len(self.stack), sum(self.stack), list(self.counts.values()), self.small)"
 )
 SCALARS = ["u", "w", "self.x", "self.n", "self.f"]
-ARRAYS = ["p", "self.a", "self.b", "self.k", "self.scratch"]
+ARRAYS = ["p", "self.a", "self.b", "self.k", "self.scratch", "self.small"]
 
 
 class Writer:
@@ -96,6 +98,11 @@ class Writer:
             "q = {vector}.reshape(2, 2)[action % 2]", "self.o = {number}",
             "self.o = None", "self.recent.append({number})",
             "self.items[action % 2] = {number}", "self.items = self.items[::-1]", "u = self.o or 2",
+            "self.stack.append({whole}) if len(self.stack) < 3 else self.stack.pop(0)", "rng.shuffle({vector})",
+            "u = self.stack.pop() if self.stack else {number}",
+            "self.stack = [each for each in self.stack if each > u]",
+            "self.counts['hits' if {condition} else 1] += {number}", "self.small += np.uint8(action * 60)",
+            "w = self.stack.index(w) if w in self.stack else -1", "u = (lambda z: z if z > 0 else w)({number})",
             depth=self.random.choice([1, 2, 2, 3]),
         )  # fmt: skip
 

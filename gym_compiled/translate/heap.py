@@ -75,7 +75,7 @@ class Record(Namespace):
 
 
 class Dict(Namespace):
-    """A dictionary. Its keys do not depend on the episode, but a key's value may be MISSING in some."""
+    """A dictionary. A key's value may be MISSING in some episodes. Keys that vary are under VARYING_KEYS."""
 
     def __init__(self, content: dict[Hashable, Value], of_type: type = dict, factory: Value = None) -> None:
         self.type, self.factory = of_type, factory

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gym_compiled.translate import graph
+from gym_compiled.translate.aliases import Sightings, owner_of
 from gym_compiled.translate.arrays import values_of
 from gym_compiled.translate.errors import GrowsInLoop, Place, Refused
 from gym_compiled.translate.frames import Function
@@ -54,8 +55,8 @@ from gym_compiled.translate.values import (
 )
 
 MAX_ROUNDS = 24
-CAPACITY, SET_CAPACITY = 32, 100
-"""The room in a list or set that grows. An episode that needs more is flagged."""
+CAPACITY, OBJECT_CAPACITY, SET_CAPACITY = 32, 16, 64
+"""The room in a list that grows, in one of mutable objects, and in a set. An episode that needs more is flagged."""
 
 _PATIENT_ROUNDS = 3  # After these, what changes one item of a sequence is expected to reach them all.
 _DEEPEST = 12
@@ -78,9 +79,8 @@ class Layout:
         self._rounds, self._changes = 0, 0
         self._world = World()
         self.stale: list[Stale] = []
-        self._seen: dict[int, list[tuple[Variant, Any]]] = {}
         self._loaded: dict[Variant, Value] = {}
-        self._homes: dict[int, list[tuple[Variant, Value]]] = {}
+        self._sightings = Sightings()
 
     def widen(self, first: World, before: World, after: World) -> bool:
         """Make room for what differs from `before` to `after`, there and in `first`. Returns whether any was made."""
@@ -93,13 +93,13 @@ class Layout:
                 if (target, key) not in self._roots:
                     origin = tracer().live.origins.get(target)
                     name = key if isinstance(key, str) else origin.name if origin else "item"
-                    self._roots[target, key] = Position(name)
+                    self._roots[target, key] = Position(name, name)
         self.fit(first)
         self.fit(after)
         return self._changes > changes
 
     def fit(self, world: World) -> None:
-        self._world, self._seen, self._homes = world, {}, {}
+        self._world, self._sightings = world, Sightings()
         for root, position in self._roots.items():
             self._fit(position, self._root_value(*root))
 
@@ -117,12 +117,7 @@ class Layout:
     def _keepable(self, value: Value) -> Value:
         if isinstance(value, Function | Stream | slice):
             return Unknown("a function, iterator or slice that is kept for later", Place())
-        for home, kept in self._homes.get(id(_owner(value)), ()):
-            if value is kept:
-                return Alias(home, None)
-            if value.shift is None and kept.shift is None and np.isin(value.index, kept.index).all():
-                return Alias(home, np.argmax(value.index[..., None] == kept.index.ravel(), axis=-1))
-        return value
+        return self._sightings.alias_for(value)
 
     def _sort(self, value: Value) -> Hashable:
         """What values must share to be one variant."""
@@ -198,13 +193,13 @@ class Layout:
             variant.packed = size
         if size != variant.size:
             for index in range(variant.size, size if variant.growths else 0):  # Earlier worlds lacked these.
-                self._fit(self._part(variant, (index, "present"), Position("item")), False)
+                self._fit(self._part(variant, (index, "present"), Position("item", variant.root)), False)
             variant.size, self._changes = size, self._changes + 1
 
     def _part(self, variant: Variant, key: Hashable, whole: Position) -> Position:
         if key not in variant.parts:
             suffix = "_".join(map(str, key)) if isinstance(key, tuple) else key
-            variant.parts[key] = Position(f"{whole.name}_{suffix}", whole.depth + 1)
+            variant.parts[key] = Position(f"{whole.name}_{suffix}", whole.root, whole.depth + 1)
         return variant.parts[key]
 
     def _by_variant(self, position: Position, value: Value, saving: bool) -> tuple[list[Any], dict[Variant, Any]]:
@@ -215,14 +210,14 @@ class Layout:
         for index, (option, sort) in enumerate(zip(options, sorts, strict=True)):
             if sort is not None:
                 if sort not in position.variants:
-                    position.variants[sort], self._changes = Variant(option), self._changes + 1
+                    position.variants[sort], self._changes = Variant(option, position.root), self._changes + 1
                 variant = position.variants[sort]
                 members.setdefault(variant, {})[index] = self._parts(option, variant, saving)
                 if not saving:
                     self._note(option, variant)
-        for variant, rows in members.items() if tracer().live.changes.follows_aliases else ():
+        for variant, rows in members.items():
             if len(rows) == 1 and self._is_inner(kept := options[next(iter(rows))]):
-                self._homes.setdefault(id(_owner(kept)), []).append((variant, kept))
+                self._sightings.add_home(variant, kept)
         selector = value.selector if isinstance(value, Choice) else graph.constant(0)
         return sorts, {
             variant: {
@@ -243,22 +238,11 @@ class Layout:
                 shift = known._replace(possible=np.union1d(known.possible, option.shift.possible))
                 variant.example, self._changes = replace(option, shift=shift), self._changes + 1
         elif self._is_inner(option):
-            owner, cells = (option.buffer, option.index) if isinstance(option, Array) else (option, None)
-            others = [
-                other
-                for other, taken in self._seen.setdefault(id(owner), [])
-                if other is not variant
-                and (cells is None or option.shift or taken is None or np.isin(cells, taken).any())
-            ]
-            self._seen[id(owner)].append((variant, None if cells is None or option.shift else cells))
-            if others or owner.is_copy:
-                for each in (variant, *others):
-                    self._changes += not each.is_copy
-                    each.is_copy = True
+            self._changes += self._sightings.mark_copies(variant, option)
 
     def _fit(self, position: Position, value: Value) -> None:
         if position.depth > _DEEPEST:
-            raise Refused(f"`{position.name.partition('_')[0]}` holds objects that refer to each other")
+            raise Refused(f"`{position.root}` holds objects that refer to each other")
         tracer().spend()
         for variant, parts in self._by_variant(position, value, saving=False)[1].items():
             widened = []
@@ -267,19 +251,19 @@ class Layout:
                 self._fit(self._part(variant, key, position), part)
                 if self._changes > changes and isinstance(key, int):
                     widened.append(part)
-            if isinstance(_owner(variant.example), List | Buffer) and (
+            if isinstance(owner_of(variant.example), List | Buffer) and (
                 self._rounds > _PATIENT_ROUNDS or variant.capacity
             ):
                 self._spread(variant, widened[:1] + widened[-1:], position)
         self._fit_slots(position, value)
 
     def _spread(self, variant: Variant, examples: list[Value], position: Position) -> None:
-        seen, homes = self._seen, self._homes
+        sightings = self._sightings
         for key, part in variant.parts.items():
             for example in examples if isinstance(key, int) else (True, False) if variant.capacity else ():
-                self._seen, self._homes = {}, {}
+                self._sightings = Sightings()
                 self._fit(part, example)
-        self._seen, self._homes = seen, homes
+        self._sightings = sightings
 
     def _fit_slots(self, position: Position, value: Value) -> None:
         if len(position.variants) > 1:
@@ -300,16 +284,16 @@ class Layout:
 
     def save(self, world: World) -> dict[Slot, Node]:
         """What each slot holds in a world that fits. Slots that do not matter there are left out."""
-        self._world, self.stale, self._homes = world, [], {}
+        self._world, self.stale, self._sightings = world, [], Sightings()
         saved: dict[Slot, Node] = {}
         for root, position in self._roots.items():
-            self._save(position, self._root_value(*root), saved)
+            self._save(position, self._root_value(*root), saved, graph.TRUE)
         return saved
 
-    def _save(self, position: Position, value: Value, saved: dict[Slot, Node]) -> None:
+    def _save(self, position: Position, value: Value, saved: dict[Slot, Node], held: Node) -> None:
         sorts, by_variant = self._by_variant(position, value, saving=True)
-        held = [*options_of(value), *(variant.unknown for variant in by_variant)]
-        self.stale += [each for each in held if isinstance(each, Stale)]
+        kept = [*options_of(value), *(variant.unknown for variant in by_variant)]
+        self.stale += [each for each in kept if isinstance(each, Stale)]
         for kind, slot in position.slots.items():
             if kind is None:
                 tags = [None if sort is None else graph.constant(list(position.variants).index(sort)) for sort in sorts]
@@ -319,8 +303,21 @@ class Layout:
             if node is not None:
                 saved[slot] = node
         for variant, parts in by_variant.items():
+            chosen = self._where_chosen(position, value, sorts, variant, held)
             for key, part in parts.items():
-                self._save(variant.parts[key], part, saved)
+                present = graph.both(chosen, node_of(parts.get((key, "present"), True)))
+                self._save(variant.parts[key], part, saved, present)
+
+    def _where_chosen(self, position: Position, value: Value, sorts: list[Any], variant: Variant, held: Node) -> Node:
+        """Where a position holds a variant, if that is needed to check that objects are distinct."""
+        chosen = graph.FALSE
+        for index, option in enumerate(options_of(value) if self._sightings.needs_conditions else ()):
+            if position.variants.get(sorts[index]) is variant:
+                here = graph.both(held, value.chosen(index) if isinstance(value, Choice) else graph.TRUE)
+                chosen = graph.either(chosen, here)
+                if self._is_inner(option) and not isinstance(variant.example, Alias):
+                    self._sightings.flag_if_shared(variant, option, here)
+        return chosen
 
     def load(self, node_for: Callable[[Slot], Node]) -> dict[Slot, Node]:
         """Fill the current world with values made of the slots. Returns their nodes."""
@@ -369,7 +366,7 @@ class Layout:
                 return self._items(variant, parts, name)
             case Array() if self._is_inner(example):
                 array = Array.of(as_cells(parts.values(), example.shape), example.dtype)
-                array.buffer.is_copy = variant.is_copy
+                array.buffer.copied_in = variant.root if variant.is_copy else ""
                 return array
             case Array() if example.shift:
                 return replace(example, shift=example.shift._replace(node=node_of(parts["shift"])))
@@ -381,24 +378,23 @@ class Layout:
                 made = Record(example.type, parts)
             case _:
                 return example
-        made.is_copy = variant.is_copy
+        made.copied_in = variant.root if variant.is_copy else ""
         return made
+
+    def _room_for(self, variant: Variant) -> int:
+        items = [each.example for part in variant.parts.values() for each in part.variants.values()]
+        is_set = owner_of(variant.example).type is set
+        return SET_CAPACITY if is_set else OBJECT_CAPACITY if any(map(self._is_inner, items)) else CAPACITY
 
     def _items(self, variant: Variant, parts: dict[Hashable, Value], name: str) -> Items | Unknown:
         if variant.unknown is not None:
             return variant.unknown
         if variant.capacity == 0:
-            is_set = _owner(variant.example).type is set
-            return Unread(f"the list `{name}`", Place(), True, variant, SET_CAPACITY if is_set else CAPACITY)
+            return Unread(f"the list `{name}`", Place(), True, variant, self._room_for(variant))
         entries = [
             Entry(node_of(parts[index, "present"]), parts[index]) for index in range(variant.size) if index in parts
         ]
         return Items.sparse((each for each in entries if each.value is not IGNORED), variant.packed)
-
-
-def _owner(value: Value) -> Value:
-    """The mutable object that a value is, or is a view of."""
-    return value.buffer if isinstance(value, Array) else value.owner if isinstance(value, Content) else value
 
 
 def _differing_keys(old: dict[Any, Value], new: dict[Any, Value]) -> list[Any]:

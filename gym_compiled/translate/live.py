@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gym_compiled.translate.aliases import Remedies
 from gym_compiled.translate.errors import Place, Refused, Untranslatable
 from gym_compiled.translate.graph import FALSE
 from gym_compiled.translate.heap import Array, Bound, Buffer, Dict, Generator, Items, List, Record, boxed
 from gym_compiled.translate.paths import Mutable, World
-from gym_compiled.translate.values import MISSING, Marker, Stale, Value, holds, same, tuple_like
+from gym_compiled.translate.values import MISSING, VARYING_KEYS, Marker, Stale, Value, holds, same, tuple_like
 from gym_compiled.translate.watch import Watch
 
 _IMMUTABLE = (
@@ -48,13 +49,12 @@ class Changes:
     Attributes:
         places: By the id of a real object and then by key, where it is changed.
         generators: Which generator an attribute holds from one episode to the next.
-        follows_aliases: Whether an object that is kept under two names is changed in place. Otherwise each name
-            gets a copy, which takes fewer slots when objects move from name to name, as in a queue.
+        remedies: For objects that are kept under several names.
     """
 
     places: dict[int, dict[Any, Place]] = field(default_factory=dict)
     generators: dict[tuple[int, str], Generator] = field(default_factory=dict)
-    follows_aliases: bool = False
+    remedies: Remedies = field(default_factory=Remedies)
 
 
 class Live:
@@ -156,6 +156,8 @@ class Live:
             self.watch.members(real)
             self.watch.members(real.values())
             return {key: self.adopt(value, name, is_global) for key, value in real.items()}
+        if VARYING_KEYS in changed:
+            return dict.fromkeys((MISSING, VARYING_KEYS), self._stale(origin, VARYING_KEYS))
         kept = [key for key in real if key not in changed]
         self.watch.condition(lambda: [key for key in real if key not in changed] == kept)
         entries = {
@@ -175,8 +177,8 @@ class Live:
         if id(root) not in self._buffers:
             whole = origin._replace(real=root)
             # Changes to memory that is shared in ways that NumPy does not show could not be followed.
-            is_copy = (root.base is not None and not root.flags.forc) or not real.flags.writeable
-            self._buffers[id(root)] = Buffer.existing(lambda: self._cells(whole), is_copy=is_copy)
+            is_read_only = (root.base is not None and not root.flags.forc) or not real.flags.writeable
+            self._buffers[id(root)] = Buffer.existing(lambda: self._cells(whole), is_read_only=is_read_only)
             self.origins[self._buffers[id(root)]] = whole
         positions = np.arange(root.size)
         if not root.flags.forc or not real.size:

@@ -25,7 +25,14 @@ from gym_compiled.translate.numbers import (
     require,
 )
 from gym_compiled.translate.paths import split, split_all, split_range, tracer, unknown
-from gym_compiled.translate.sequences import is_missing, items_of, joined, mapping_of
+from gym_compiled.translate.sequences import (
+    is_missing,
+    items_of,
+    joined,
+    mapping_of,
+    varying_pairs,
+    without_varying_keys,
+)
 from gym_compiled.translate.ufuncs import store_result, ufunc
 from gym_compiled.translate.values import (
     MISSING,
@@ -93,7 +100,9 @@ def length(value: Value) -> Node:
     if (method := special_method(value, "len")) is not None:
         return node_of(tracer().call(int, tracer().call(method, value)))
     if isinstance(value, Dict):
-        return graph.count(graph.negate(holds(each, is_missing)) for each in mapping_of(value).values())
+        entries = mapping_of(without_varying_keys(value)).values()
+        fixed = graph.count(graph.negate(holds(each, is_missing)) for each in entries)
+        return graph.apply("add", fixed, varying_pairs(value).length())
     if isinstance(value, List | Stream | Unknown):
         return items_of(value, in_order=False).length()
     return graph.constant(evaluate(len, value.index if isinstance(value, Array) else value))
@@ -271,12 +280,8 @@ def contains(container: Value, item: Value) -> Node:
     if isinstance(container, Array):
         return truth(tracer().call(np.any, ufunc(np.equal, container, item)))
     if isinstance(container, Dict):
-        entries = mapping_of(container)
-        if is_fixed(item):
-            return graph.negate(holds(evaluate(entries.get, item, MISSING), is_missing))
-        return graph.any_of(
-            graph.both(graph.negate(holds(v, is_missing)), same_key(k, item)) for k, v in entries.items()
-        )
+        absent = object()
+        return holds(tracer().call(dict.get, container, item, absent), lambda each: each is not absent)
     if is_fixed(container) and (is_fixed(item) or isinstance(container, str | bytes)):
         return node_of(split(item, lambda each: evaluate(operator.contains, container, _fixed(each))))
     if (
@@ -303,8 +308,8 @@ def _fixed(value: Value) -> Value:
 
 def same_key(key: Value, item: Value) -> Node:
     """Whether a dictionary takes `item` for one of its keys."""
-    if isinstance(item, Choice):
-        return node_of(split(item, lambda option: scalar(same_key(key, option), bool)))
+    if isinstance(key, Choice) or isinstance(item, Choice):
+        return node_of(split_all([key, item], lambda *options: scalar(same_key(*options), bool)))
     if isinstance(item, Symbolic) and not isinstance(item, Scalar):
         raise Untranslatable(f"a {type_of(item).__name__} as a key")
     if isinstance(key, tuple) and isinstance(item, tuple):
@@ -324,7 +329,7 @@ def identical(a: Value, b: Value) -> Node:
         return FALSE
     if type_of(a) in (bool, np.bool_):
         return graph.compare("eq", node_of(a), node_of(b))
-    is_copy = any(getattr(each.buffer if isinstance(each, Array) else each, "is_copy", False) for each in (a, b))
+    is_copy = any(getattr(each.buffer if isinstance(each, Array) else each, "copied_in", "") for each in (a, b))
     if is_copy or (
         isinstance(a, Scalar | tuple | str | bytes | int | float | np.generic) and not isinstance(a, enum.Enum)
     ):

@@ -33,10 +33,10 @@ class Mutable(Symbolic):
     Attributes:
         serial: Its place in the order of creation, or -1 if it was there before the episode.
         is_dead: Whether nothing can look at it any more.
-        is_copy: Whether it stands for an object that has other names too, which would not see a change.
+        copied_in: If it is a copy of an object that has other names too, the variable or attribute that keeps it.
     """
 
-    serial, is_dead, is_copy = -1, False, False
+    serial, is_dead, is_read_only, copied_in = -1, False, False, ""
     changed_at = Place()
 
     def __init__(self, content: Any) -> None:
@@ -51,11 +51,10 @@ class Mutable(Symbolic):
     @content.setter
     def content(self, content: Any) -> None:
         trace = tracer()
-        if self.is_copy:
-            if trace.live.changes.follows_aliases or self.serial < 0:
-                raise Untranslatable("changing in place an object that is read-only, or kept under two names")
-            trace.live.changes.follows_aliases = True
-            raise Retrace
+        if self.is_read_only:
+            raise Untranslatable("changing an array that is read-only, or shares its memory")
+        if self.copied_in:
+            trace.live.changes.remedies.escalate(self.copied_in)
         self.changed_at = trace.place
         trace.world.write(self, content)
 

@@ -14,6 +14,7 @@ from gym_compiled.translate.paths import split_range, tracer
 from gym_compiled.translate.values import (
     IGNORED,
     MISSING,
+    VARYING_KEYS,
     Choice,
     Symbolic,
     Unknown,
@@ -52,7 +53,21 @@ def mapping_of(value: Dict) -> dict[Hashable, Value]:
     content = value.content
     if MISSING in content:
         content[MISSING].use()
+    if VARYING_KEYS in content:
+        raise Untranslatable("this use of a dictionary whose keys depend on the episode")
     return content
+
+
+def varying_pairs(value: Dict) -> Items:
+    pairs = value.content.get(VARYING_KEYS, MISSING)
+    return items_of(select(holds(pairs, is_missing), (), without(pairs, is_missing)), in_order=False)
+
+
+def without_varying_keys(value: Dict) -> Dict:
+    """For reading only."""
+    if VARYING_KEYS not in value.content:
+        return value
+    return Dict({key: each for key, each in value.content.items() if key is not VARYING_KEYS})
 
 
 def dict_entries(value: Dict) -> Iterator[tuple[Node, Hashable, Value]]:

@@ -27,6 +27,7 @@ class Variant:
 
     Attributes:
         example: The first that it held.
+        root: The variable or attribute that it is part of.
         is_constant: For a number, whether it has always been that one.
         is_copy: Whether it has been an object that had another name too.
         size, packed, growths: For a list: its entries, how many are packed, and how often it has grown.
@@ -35,6 +36,7 @@ class Variant:
     """
 
     example: Value
+    root: str
     parts: dict[Hashable, "Position"] = field(default_factory=dict)
     is_constant: bool = True
     is_copy: bool = False
@@ -50,6 +52,7 @@ class Position:
     """A variable, an attribute, or a part of one. `slots` holds its numbers by kind, and its variant under None."""
 
     name: str
+    root: str
     depth: int = 0
     variants: dict[Hashable, Variant] = field(default_factory=dict)
     slots: dict[str | None, Slot] = field(default_factory=dict)

@@ -22,13 +22,17 @@ from gym_compiled.translate.sequences import (
     is_missing,
     item_at,
     items_of,
+    joined,
     mapping_of,
     matches_position,
     or_raise,
     position,
+    varying_pairs,
+    without_varying_keys,
 )
 from gym_compiled.translate.values import (
     MISSING,
+    VARYING_KEYS,
     Choice,
     Scalar,
     Symbolic,
@@ -42,7 +46,7 @@ from gym_compiled.translate.values import (
     without,
 )
 
-_LARGEST_DENSE_KEY = 100_000
+_LARGEST_DENSE_KEY, _FEW_KEYS = 100_000, 64
 
 
 def get_item(container: Value, key: Value) -> Value:
@@ -74,7 +78,7 @@ def _from_choice(container: Choice, key: Value) -> Value:
     rows = container.options
     if all(type(row) is List and row.type is not set for row in rows) and not isinstance(key, slice):
         return item_at(items_of(container), whole_number(key))
-    if all(isinstance(row, Dict) and row.factory is None for row in rows):
+    if all(isinstance(row, Dict) and row.factory is None and VARYING_KEYS not in row.content for row in rows):
         keys = {each: None for row in rows for each in mapping_of(row)}
         return _from_dict(Dict({each: pick(container.selector, [row.get(each) for row in rows]) for each in keys}), key)
     return split(container, lambda option: get_item(option, key))
@@ -99,11 +103,18 @@ def _sliced(container: Value, part: slice) -> Value:
 
 def look_up(dictionary: Dict, key: Value) -> Value:
     """The value of a key, which is MISSING where the key is not there."""
+    found = _look_up_among_fixed(without_varying_keys(dictionary), key)
+    for present, (each, value) in varying_pairs(dictionary).entries:
+        found = select(graph.both(present, same_key(each, key)), value, found)
+    return found
+
+
+def _look_up_among_fixed(dictionary: Dict, key: Value) -> Value:
     if is_fixed(key):
         found = evaluate(dictionary.content.get, key, MISSING)
         return found if not isinstance(found, Unknown) else mapping_of(dictionary)[key]
     if isinstance(key, Choice):
-        return split(key, partial(look_up, dictionary))
+        return split(key, partial(_look_up_among_fixed, dictionary))
     entries = mapping_of(dictionary)
     is_dense = all(type(plain(each)) in (int, np.int64) and 0 <= each < _LARGEST_DENSE_KEY for each in entries)  # type: ignore[operator]
     if entries and is_dense and isinstance(key, Scalar) and key.node.kind == graph.INT:
@@ -229,18 +240,39 @@ def _assigned(shape: tuple[int, ...], key: tuple[Any, ...], numbers: Any) -> Any
 
 
 def _into_dict(dictionary: Dict, key: Value, value: Value) -> None:
-    if is_fixed(key):
+    has_varying_keys = VARYING_KEYS in dictionary.content
+    if is_fixed(key) and not has_varying_keys:
         evaluate(hash, key)
         dictionary.set(key, value)
     elif isinstance(key, Choice):
         split(key, lambda option: _into_dict(dictionary, option, value))
-    elif isinstance(key, Scalar) and key.node.kind == graph.INT and key.node.high - key.node.low < 64:
-        split_range(key.node, lambda number: dictionary.set(key.type(number), value))
+    elif isinstance(key, Scalar) and key.node.high - key.node.low < _FEW_KEYS and not has_varying_keys:
+        split_range(whole_number(key), lambda number: dictionary.set(key.type(number), value))
     else:
-        entries = mapping_of(dictionary)
-        found = {each: same_key(each, key) for each in entries}
-        tracer().flag("adding a key that depends on the episode", graph.negate(graph.any_of(found.values())))
-        dictionary.content = {each: select(found[each], value, old) for each, old in entries.items()}
+        entries, pairs = mapping_of(without_varying_keys(dictionary)), varying_pairs(dictionary)
+        is_paired = graph.any_of(graph.both(present, same_key(pair[0], key)) for present, pair in pairs.entries)
+        found = {each: graph.both(same_key(each, key), graph.negate(is_paired)) for each in entries}
+        content = {each: select(found[each], value, old) for each, old in entries.items()}
+        is_new = graph.negate(graph.any_of(found.values()))
+        if has_varying_keys or (is_new is not FALSE and not _has_every_key(entries)):
+            content[VARYING_KEYS] = List(_with_pair(pairs, key, value, is_new), set)
+        else:
+            tracer().flag("adding a key that depends on the episode", is_new)
+        dictionary.content = content
+
+
+def _has_every_key(entries: dict[Any, Value]) -> bool:
+    """A guess: a dictionary that starts with several keys is a table, and is not added to."""
+    return len(entries) > 1
+
+
+def _with_pair(pairs: Items, key: Value, value: Value, is_new: Node) -> Items:
+    entries = []
+    for present, (each, old) in pairs.entries:
+        here = graph.both(present, same_key(each, key))
+        entries.append(Entry(present, (each, select(here, value, old))))
+        is_new = graph.both(is_new, graph.negate(here))
+    return joined(Items(tuple(entries), pairs.packed), Items.sparse([Entry(is_new, (key, value))]))
 
 
 def _into_list(container: List, key: Value, value: Value) -> None:
@@ -279,6 +311,7 @@ def delete_item(container: Value, key: Value) -> None:
     if isinstance(container, Choice):
         split(container, lambda option: delete_item(option, key))
     elif isinstance(container, Dict):
+        mapping_of(container)
         or_raise(look_up(container, key), KeyError("a key that is not there"))
         if is_fixed(key):
             container.content = {each: value for each, value in container.content.items() if each != key}

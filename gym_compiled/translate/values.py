@@ -39,10 +39,11 @@ _FEW_OPTIONS = 3
 class Marker(enum.Enum):
     MISSING = "a name or key that is not set"
     IGNORED = "a value that is never looked at"
+    VARYING_KEYS = "the key under which a dictionary keeps a list of its pairs whose keys depend on the episode"
     NO_EFFECT = "a context manager that changes no result"
 
 
-MISSING, IGNORED, NO_EFFECT = Marker
+MISSING, IGNORED, VARYING_KEYS, NO_EFFECT = Marker
 
 
 class Symbolic:
@@ -185,7 +186,7 @@ def family(value: Value) -> Any:
         return of_type
     if isinstance(value, tuple):
         return "tuple", type(value), len(value)
-    return (value.reason, value.place, type(value)) if isinstance(value, Unknown) else identity(value)
+    return (value.reason, value.place, value.may_alias, type(value)) if isinstance(value, Unknown) else identity(value)
 
 
 def select(condition: Node, if_true: Value, if_false: Value) -> Value:

@@ -205,6 +205,15 @@ def _chain(*iterables: Any) -> Any:
     return (item for iterable in iterables for item in iterable)
 
 
+@equivalent(functools.reduce)
+def _reduce(function: Any, iterable: Any, *initial: Any) -> Any:
+    items = [*initial, *iterable]
+    result = items[0]
+    for item in items[1:]:
+        result = function(result, item)
+    return result
+
+
 @equivalent(map)
 def _map(function: Any, *iterables: Any) -> Any:
     return (function(*items) for items in zip(*iterables))  # noqa: B905
