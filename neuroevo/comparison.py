@@ -52,7 +52,7 @@ def compare(
     workers = _worker_count(jobs, cluster, planned)
     store = None if out is None else Store(Path(out))
     with contextlib.ExitStack() as lock:
-        done = {} if store is None else lock.enter_context(store.opened(planned))
+        planned, done = (planned, {}) if store is None else lock.enter_context(store.opened(planned))
         failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
 
         # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.

@@ -25,7 +25,7 @@ from neuroevo.tasks.task import EnvTask
 @pytest.mark.parametrize("name", BASELINES)
 def test_it_repeats_saves_and_acts_with_its_normalisation(name, tmp_path):
     id, before = "CartPole-v1" if name == "dqn" else "Steer-v0", globals_now()
-    agent, again = quick(name, id).learn(500), quick(name, id).learn(500)
+    agent, again = (quick(name, id, normalise=True).learn(500) for _ in range(2))
     agent.save(tmp_path / "agent.npz")
     loaded = neuroevo.load(tmp_path / "agent.npz")
     returns = neuroevo.evaluate(agent, episodes=20)
@@ -95,7 +95,7 @@ def test_other_spaces(acted):
 
 
 def test_dqn_explores_by_its_share_of_a_budget_in_seconds():
-    assert quick("dqn", "CartPole-v1").learn(seconds=0.2).model.exploration_rate == 0.05
+    assert quick("dqn", "CartPole-v1").learn(seconds=0.2).model.exploration_rate == 0.04
 
 
 def test_ppo_learns_through_the_command_line(cli):

@@ -45,7 +45,7 @@ QUICK = {
     "ppo": {"n_steps": 32, "n_epochs": 1},
     "recurrentppo": {"n_steps": 32, "n_epochs": 1, "lstm_hidden_size": 4},
     "sac": {"train_freq": 64, "batch_size": 16},
-    "dqn": {"train_freq": 64},
+    "dqn": {"train_freq": 64, "gradient_steps": 1, "learning_starts": 100},
 }
 
 

@@ -1,4 +1,4 @@
-"""Presets: agents' settings on an env, which the env's package ships in a `neuroevo.toml`."""
+"""Presets: agents' settings on an env, which the env's package ships in a `neuroevo.toml`. Ours has Gymnasium's."""
 
 import fnmatch
 import functools
@@ -20,13 +20,20 @@ FILE_NAME = "neuroevo.toml"
 
 class Preset(msgspec.Struct, forbid_unknown_fields=True):
     """Attributes:
-    env: A glob over ids.
+    env: A glob over ids, or several.
     agents: Their names. Without them it holds the env's conventions, for every evolved agent.
     """
 
-    env: str
+    env: str | list[str]
     settings: dict[str, Any]
     agents: list[str] | None = None
+
+    @property
+    def globs(self) -> list[str]:
+        return [self.env] if isinstance(self.env, str) else self.env
+
+    def is_for(self, id: str) -> bool:
+        return any(fnmatch.fnmatchcase(id, glob) for glob in self.globs)
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,14 +44,19 @@ def preset_for(agent: Any, task: Task) -> dict[str, Any]:
     """What an agent's class gets on a task."""
     if not isinstance(task, EnvTask) or task.id is None:
         return {}
-    packages = [kind.__module__.partition(".")[0] for kind in reversed(type(task.env.unwrapped).__mro__)]
-    matching = (each for each in presets_of(agent, packages) if fnmatch.fnmatchcase(task.id, each.env))
+    env, inner = task.env, task.env.unwrapped
+    packages = [kind.__module__.partition(".")[0] for kind in reversed(type(inner).__mro__)]
+    # Some of ours turn normalisation off, which suits only the env's own units.
+    spaces = ("observation_space", "action_space")
+    has_own_spaces = all(getattr(env, name, None) == getattr(inner, name, None) for name in spaces)
+    matching = (each for each in presets_of(agent, packages, ours=has_own_spaces) if each.is_for(task.id))
     return {name: value for each in matching for name, value in each.settings.items()}
 
 
-def presets_of(agent: Any, packages: Iterable[str] = ()) -> list[Preset]:
+def presets_of(agent: Any, packages: Iterable[str] = (), ours: bool = True) -> list[Preset]:
     """Later ones override earlier: conventions, those for the agents that it derives from, and then its own."""
-    presets = [each for package in dict.fromkeys([*announced_packages(), *packages]) for each in _read(package)]
+    sources = dict.fromkeys([*["neuroevo"] * ours, *announced_packages(), *packages])
+    presets = [each for package in sources for each in _read(package)]
     known = names_of(*agent.settings_classes())
     conventions = [
         Preset(each.env, {name: value for name, value in each.settings.items() if name in known})

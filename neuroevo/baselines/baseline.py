@@ -102,6 +102,10 @@ class Baseline(Learner):
                 f"{self.name} needs a {' or '.join(self.action_spaces)} action space, "
                 f"and {task.name} has {self.interface.action_space}"
             )
+        if kind != "Box" and self.settings.get("use_sde"):
+            if "use_sde" in settings:
+                raise UsageError(f"use_sde needs continuous actions, and {task.name} has {self.interface.action_space}")
+            self._configure({**self.settings, "use_sde": False})  # The preset is for the env's continuous form.
         self._annealing, self._generators = _Annealing(None, 0.0), States.now()
         self._seeds, self._seeds_used = Seeds.drawn(episode_entropy(self.seed, self.name), task.seed_range()), 0
         self._reconfigurations: int | None = task.reconfigurations  # The task's, when it was last trained on.
@@ -135,11 +139,8 @@ class Baseline(Learner):
         return self._seeds[self._seeds_used - count]
 
     def _make_model(self, task: EnvTask, lanes: Lanes) -> Any:
-        settings, keywords = self._common, self._common.model_keywords()
-        if "n_steps" in keywords:
-            keywords["n_steps"] *= settings.n_envs // lanes.count
-        if settings.anneal:
-            keywords["learning_rate"] = lambda _: settings.learning_rate * (1 - self._annealing.done)
+        settings = self._common
+        keywords = settings.model_keywords(lanes.count, lambda: 1 - self._annealing.done)
         normalise = settings.normalise and bool(self.interface.continuous().any())
         gain = self._gain(task) if normalise else None
         self._vec_env = TrainingVecEnv(lanes, task.name, self.interface, self._fresh_seeds, gain)
@@ -185,7 +186,10 @@ class Baseline(Learner):
         parameters = self._snapshot.parameters
         if self._policy is None or self._policy.parameters is not parameters:
             policy_class = self.model_class.policy_aliases[self.policy_name]
-            self._policy = BaselinePolicy(policy_class, self._common.policy_keywords(), self.interface, parameters)
+            keywords = self._common.policy_keywords()
+            if self.settings.get("use_sde"):  # In training, it is the model that tells its policy.
+                keywords["use_sde"] = True
+            self._policy = BaselinePolicy(policy_class, keywords, self.interface, parameters)
         return self._policy
 
     @property

@@ -98,6 +98,8 @@ class BaselinePolicy:
         if mean is not None and variance is not None:
             batch = np.clip((batch - mean) / np.sqrt(variance + VARIANCE_FLOOR), -CLIP, CLIP).astype(np.float32)
         with torch_threads(1):  # More gain nothing on so small a network, and crawl on a busy machine.
+            if not deterministic and self._keywords.get("use_sde"):
+                self._network.reset_noise(len(batch))  # Else it is one draw for ever, at the untrained size.
             actions, state = self._network.predict(batch, state, episode_start, deterministic)
         numbers = self._flat.numbers(actions)
         return self.interface.decode(numbers if inputs.ndim == 2 else numbers[0]), state

@@ -78,7 +78,9 @@ def _list_settings(agent: Any) -> None:
     defaults = agent.default_settings()
     print(f"Defaults of {agent.name}:", *(f"{key}={value}" for key, value in defaults.items()), sep="\n  ")
     for entry in presets_of(agent):
-        print(f"\nPreset for {entry.env}:\n ", *(f"{key}={value}" for key, value in entry.settings.items()))
+        print(
+            f"\nPreset for {', '.join(entry.globs)}:\n ", *(f"{key}={value}" for key, value in entry.settings.items())
+        )
     for each in agent.settings_classes():
         for base in each.__mro__:
             _, found, attributes = inspect.cleandoc(base.__doc__ or "").partition("Attributes:\n")

@@ -130,4 +130,5 @@ def _define(
         episodes=experiment.episodes,
         points=experiment.points,
         until_solved=until_solved,
+        given=list(entry.settings),
     )

@@ -18,6 +18,8 @@ class Definition:
 
     Attributes:
         env, agent: Labels.
+        given: The names of the settings that the experiment gave. None in a version 1 record.
+        newer_defaults: Today's values, for the settings that keep those of the folder's first runs.
     """
 
     env: str
@@ -30,6 +32,8 @@ class Definition:
     episodes: int
     points: int
     until_solved: bool
+    given: list[str] | None = None
+    newer_defaults: dict[str, Any] = field(default_factory=dict)
 
     def identity(self, seed: int) -> Identity:
         terms = {"budget": str(self.budget), "episodes to score on": self.episodes, "points": self.points}

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from neuroevo.experiments.defaults import notes_on_settings
 from neuroevo.experiments.records import Definition, Failure, Point, Run
 
 Values = NDArray[np.float64]
@@ -214,7 +215,7 @@ class EnvSummary:
             notes = [f"No winner is named: {self.leader.label} leads, but not significantly against all."]
         if self.agents and all(run.episodes_identical for agent in self.agents for run in agent.runs):
             notes.append("Every evaluation episode is identical, so scores say nothing of unseen starts.")
-        return notes
+        return notes + notes_on_settings([agent.definition for agent in self.agents])
 
 
 def _was_cut_short(run: Run) -> bool:

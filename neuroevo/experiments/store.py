@@ -14,9 +14,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo.catalogue import agent_class, load
+from neuroevo.catalogue import load
 from neuroevo.disk import exclusive, replacing
 from neuroevo.errors import UsageError
+from neuroevo.experiments.defaults import former_defaults, with_kept_settings
 from neuroevo.experiments.job import machine, returns_of
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Run
@@ -60,8 +61,11 @@ class Store:
         return self._marker.exists()
 
     @contextlib.contextmanager
-    def opened(self, jobs: list[Job]) -> Iterator[dict[Key, Run]]:
-        """Lock the folder, and give the runs that are already done. Refuses one that holds anything else."""
+    def opened(self, jobs: list[Job]) -> Iterator[tuple[list[Job], dict[Key, Run]]]:
+        """Lock the folder. Give the jobs, with the settings that it keeps, and the runs that are already done.
+
+        Refuses a folder that holds anything else.
+        """
         if not self.is_in_use and self.folder.exists():
             ours = (self.folder / name for name in _OUR_NAMES)
             taken = [path.name for path in ours if path.exists() and not _is_empty_folder(path)]
@@ -69,18 +73,19 @@ class Store:
                 what = f"holds {taken[0]}, from something else" if taken else "is not a folder"
                 raise UsageError(f"{self.folder} {what}. Choose another output folder")
         with exclusive(self.folder):
-            done = self._done(jobs)
+            records = {path: _read(path) for path in sorted(self._runs.glob("*/*/seed-*.json"))}
+            jobs = with_kept_settings(jobs, records.values(), self.folder / "experiment.toml")
+            done = self._done(jobs, records)
             self._runs.mkdir(exist_ok=True)
             self._marker.touch()
-            yield done
+            yield jobs, done
 
-    def _done(self, jobs: list[Job]) -> dict[Key, Run]:
+    def _done(self, jobs: list[Job], records: dict[Path, Run]) -> dict[Key, Run]:
         planned = {key_of(job): job for job in jobs}
-        records = {path: _read(path) for path in sorted(self._runs.glob("*/*/seed-*.json"))}
         for run in records.values():
             if (job := planned.get(key_of(run))) is None:
                 raise self._refusal(run, "which this experiment lacks. Include it, or choose")
-            defaults = agent_class(job.definition.agent_name).default_settings()
+            defaults = former_defaults(job.definition.agent_name)
             if difference := run.definition.identity(run.seed).difference(job.definition.identity(job.seed), defaults):
                 raise self._refusal(run, f"with {difference}. Choose")
         for _, group in itertools.groupby(records.items(), lambda record: record[1].definition.env):
