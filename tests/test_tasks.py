@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import gc
+import importlib
 import math
 import os
 import random
@@ -297,3 +298,28 @@ def test_scoring_makes_an_env_from_the_callers_generator():
     for seed in range(2):
         random.seed(seed)
         assert neuroevo.evaluate(agent, Maze, 1)[0] == pytest.approx(10 * random.random())
+
+
+def test_workers_run_the_code_that_this_process_has(tmp_path, monkeypatch):
+    def write(pay):
+        text = f"import toy_envs\nclass Job(toy_envs.Pay):\n    def bonus(self):\n        return {pay}\n"
+        (tmp_path / "jobs.py").write_text(text)
+
+    def fitness():
+        return train(small("es", module.Job, threads=2), 1).status.fitness
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("neuroevo.evaluation.parallel._idle", [])
+    write(2)
+    module = importlib.import_module("jobs")
+    write(30)  # Not yet reloaded.
+    assert fitness() == 2
+    importlib.reload(module)
+    assert fitness() == 30
+
+
+def test_opening_a_closed_env_again_leaves_globals_alone(monkeypatch):
+    with small("hill", "Pay-v0") as agent:
+        train(agent, 1)
+    monkeypatch.setattr(toy_envs, "RATE", 5)
+    assert (train(agent, 1).status.fitness, toy_envs.RATE) == (5, 5)

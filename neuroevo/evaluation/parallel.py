@@ -8,7 +8,7 @@ import threading
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pickle import PicklingError
 from typing import Any
 
@@ -37,6 +37,7 @@ class _Worker:
     executor: Any
     process: int
     holds: uuid.UUID | None = None
+    code: dict[Any, Any] = field(default_factory=dict)  # That it has imported.
 
 
 _idle: list[_Worker] = []
@@ -71,7 +72,7 @@ class ParallelEvaluator(PlainEvaluator):
         self.description = f"stepped in Python, in {workers} processes"
         self._count, self._blueprint = workers, task.blueprint()
         self._token = task.resource(_RemoteCopies).token
-        self._version = uuid.uuid4()
+        self._version, self._code = uuid.uuid4(), self._blueprint.code()
 
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
@@ -79,6 +80,9 @@ class ParallelEvaluator(PlainEvaluator):
         cuts = sorted({len(jobs) * part // self._count for part in range(self._count + 1)})
         calls = [(population, scaling, episodes, tallied, jobs[first:end]) for first, end in itertools.pairwise(cuts)]
         workers = _borrowed(self._token, len(calls))
+        for worker in [each for each in workers if each.code | self._code != self._code | each.code]:
+            worker.executor.shutdown(wait=False)  # The env's module has been reloaded since it started.
+            workers.remove(worker)
         workers += [_Worker(new_worker(_IDLE_SECONDS), os.getpid()) for _ in calls[len(workers) :]]
         try:
             parts = self._gathered(workers, calls)
@@ -103,6 +107,7 @@ class ParallelEvaluator(PlainEvaluator):
             }
             for index, future in futures.items():
                 parts[index], workers[index].holds = future.result(), self._token
+                workers[index].code |= self._code
         return parts
 
     def _explained(self, error: BaseException) -> str:

@@ -3,6 +3,7 @@
 import io
 import pickle
 import types
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,8 @@ from neuroevo.tasks.fingerprint import (
 )
 from neuroevo.tasks.making import Maker
 from neuroevo.tasks.wrappers import Env, custom_layers, layers_of
+
+_THIS_PROCESS = uuid.uuid4()
 
 
 def _assignable(values: dict[Path, Any], path: Path) -> Path:
@@ -80,7 +83,8 @@ class Blueprint:
 
     Attributes:
         settings: A new env may differ in these although nobody edited them: a global that it read has changed
-            since, or is as it was on import.
+            since, or is as it was on import. So may its code, if that was patched, or its file edited.
+        home: The process that it was drawn up in, where a copy has the very same classes and globals.
     """
 
     make: Maker
@@ -89,24 +93,34 @@ class Blueprint:
     edits: set[Path]
     settings: set[Path]
     pickles: dict[Path, bytes | str | None]
+    home: uuid.UUID = _THIS_PROCESS
 
     @classmethod
     def of(cls, tracker: EditTracker, make: Maker, name: str) -> "Blueprint":
         edited, now = tracker.alterations() | tracker.edited.keys(), tracker.now
         edits = _outermost(_assignable(now.values, path) for path in edited)
         settings = {*tracker.settings(), *filter(is_shared, tracker.settings("local"))}
+        settings |= {path[:-1] for path in settings if path[-1] == "__code__"}
         pickles = {path: _pickled(now.values, path, tracker.env) for path in edits | settings}
         settings = {
             path for path in settings if isinstance(pickles[path], bytes) and _assignable(now.values, path) == path
         }
         return cls(make, name, now.digests, edits, settings, pickles)
 
+    def _is_ours_to_set(self, path: Path) -> bool:
+        return self.home != _THIS_PROCESS or not is_shared(path)
+
+    def code(self) -> dict[tuple[Any, Path], Any]:
+        """A digest of each function, by its class and path."""
+        paths = (path for path in self.digests if path[-1] == "__code__" and is_shared(path))
+        return {(self.digests[path[:1]].summary, path[1:]): self.digests[path].summary for path in paths}
+
     def build(self, unsteady: set[Path]) -> Env:
         """`unsteady` gathers the paths, such as a port's or a timestamp's, where no two new envs agree."""
         env = self.make()
         made = Fingerprint(env)
         strays = self.settings & made.digests.keys() & differences(made.digests, self.digests)
-        strays -= self.edits
+        strays = {path for path in strays - self.edits if self._is_ours_to_set(path)}
         if strays - unsteady:
             self.update(env, filter(is_shared, strays))  # Its `__init__` may read these.
             env.close()
@@ -116,13 +130,15 @@ class Blueprint:
         return env
 
     def update(self, env: Env, strays: Iterable[Path] = ()) -> None:
-        paths = self.edits.union(strays)
+        paths = set(filter(self._is_ours_to_set, self.edits.union(strays)))
         if not paths:
             return
         copy = Fingerprint(env)
         # What the two envs share, such as a list that both append to, is left as it is.
         unlike = {path[:length] for path in differences(copy.digests, self.digests) for length in range(len(path) + 1)}
         for path in sorted(paths & unlike, key=len):
+            if isinstance(copy.values.get(path[:-1]), types.FunctionType):  # Which may just have been replaced.
+                copy = Fingerprint(env)
             pickled = self.pickles[path]
             if isinstance(pickled, str):
                 raise _cannot_follow(self.name, path, pickled)

@@ -47,7 +47,8 @@ def digest(value: Any) -> Digest:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return Digest("plain", (value.shape, zlib.crc32(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)))
     if isinstance(value, types.CodeType):
-        return Digest("opaque", hash(value.replace(co_firstlineno=1, co_linetable=b"")))
+        constants = [digest(each).summary for each in value.co_consts]
+        return Digest("local", zlib.crc32(repr((value.co_code, value.co_names, constants)).encode()))
     if isinstance(value, list | tuple) and is_plain(value):
         parts = list(map(digest, value))
         kind: Any = "plain" if all(part.kind == "plain" for part in parts) else "local"
