@@ -35,6 +35,10 @@ def test_an_object_with_two_names_is_changed_under_both():
     assert_same(small_env(step, reset), steps=4, tolerance=0)
 
 
+def test_adding_an_array_to_a_list_makes_a_new_array():
+    assert_same(small_env("at = old = [1, 2]\nat += np.array([action, 1])\nreturn at, old"), steps=1, tolerance=0)
+
+
 def test_objects_come_and_go_from_a_list_while_they_are_changed_in_place():
     step = """
         self.pipes.append({"x": 1.0})
@@ -80,6 +84,7 @@ def test_wrappers_over_python_with_a_time_limit_that_they_see():
 
 class Repeated(gym.Wrapper):
     def step(self, action):
+        assert self.action_space.contains(action)
         total = self.np_random.random()
         for _ in range(2):
             observation, reward, terminated, truncated, info = self.env.step(action / 20)

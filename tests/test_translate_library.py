@@ -61,7 +61,7 @@ EXPRESSIONS = {
         np.linalg.solve(m + 9 * np.eye(2)[::-1], v[:2]), np.linalg.inv(m + 9 * np.eye(2))
         np.sort(k), np.argsort(v), np.digitize(x, [-1, 0, 1]), np.searchsorted([0, 1, 2], k), v[v > 0].sum()
         len(np.argwhere(m > 0)), np.flatnonzero(k > 0).sum(), np.where(k > 0)[0].size, np.median(k), np.ptp(v)
-        np.average(k, weights=w), np.polyval(k, x)
+        k.astype(np.uint8).sum() * 2, np.average(k, weights=w), np.polyval(k, x)
     """,
     "containers": """
         [10, 2.5, 30, 40][i], (x, y)[b], {0: 1, 2: x}.get(i, -1), {(0, 1): 5}.get((i % 2, i // 2), 6), "abcd"[i] == "c"

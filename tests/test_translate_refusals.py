@@ -142,6 +142,14 @@ def test_a_curriculum_is_compiled_twice_at_most():
     assert_same(env, tolerance=0)
 
 
+def test_a_change_to_a_kernels_setup_is_noticed():
+    env = wrappers.ClipReward(gym.make("gym_simplerace:SimpleRace-standard-v0"), 0, 1)
+    translation = translate(env)
+    assert all(translation.is_current() for _ in range(20))
+    env.unwrapped.opponent = "none"
+    assert not translation.is_current()
+
+
 def test_an_edited_file_is_not_taken_for_the_code_that_is_running(tmp_path, monkeypatch):
     text = PRELUDE + "def wrap(env): return gym.wrappers.TransformReward(env, [lambda r: r + 7.5, lambda r: r][0])\n"
     (file := tmp_path / "edited_wrapper.py").write_text(text)
@@ -176,6 +184,10 @@ def test_mismatch_describes_a_disagreement_and_forgives_chaos():
     assert "the env raises TypeError" in translation.mismatch([4])
 
 
-def test_importing_gym_compiled_leaves_the_translator_out():
-    code = "import sys, gym_compiled; sys.exit('gym_compiled.translate' in sys.modules)"
+def test_the_translator_is_imported_only_when_asked_for_and_reads_a_command_line():
+    code = """import sys, gym_compiled, gymnasium as gym
+assert "gym_compiled.translate" not in sys.modules
+from gym_compiled.translate import translate
+assert "7.5" in translate(gym.wrappers.TransformReward(gym.make("Pendulum-v1"), lambda r: r + 7.5)).source
+"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

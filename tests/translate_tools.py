@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium import spaces
 
 TYPES = {each: code for code, each in enumerate(
-    [bool, int, float, np.bool_, np.int8, np.uint8, np.int32, np.int64, np.float32, np.float64]
+    [bool, int, float, np.bool_, np.int8, np.uint8, np.int32, np.int64, np.uint64, np.float32, np.float64]
 )}
 
 def described(value):

@@ -36,7 +36,7 @@ def cells_of(array: Array) -> Cells:
 
 
 def _read(content: Cells, at: int, shift: Shift) -> Value:
-    if content.dtype.type in KINDS:
+    if content.dtype.type in KINDS and content.dtype != np.uint64:
         table = content.astype(KINDS[content.dtype.type], copy=False)
         return scalar(graph.gather(table, apply("add", shift.node, at)), content.dtype.type)
     tracer().spend(len(shift.possible) // 8)
@@ -171,6 +171,8 @@ def _shifted(array: Array, axis: int, start: Node, extent: int) -> Array:
     """The `extent` elements from `start` along an axis, which are known to be in range."""
     places = np.moveaxis(array.index, axis, -1).reshape(-1, array.shape[axis])[0]
     stride = int(places[1] - places[0]) if len(places) > 1 else 0
+    if (np.diff(array.index, axis=axis) != stride).any():
+        raise Untranslatable("an index that depends on the episode, into elements that are unevenly spaced")
     old = array.shift or Shift(graph.constant(0), np.zeros(1, np.intp))
     steps = stride * np.arange(max(start.low, 0), min(start.high, array.shape[axis] - extent) + 1)
     shift = Shift(apply("add", old.node, apply("mul", start, stride)), np.unique(np.add.outer(old.possible, steps)))

@@ -22,7 +22,7 @@ from gym_compiled.translate.heap import MAX_CELLS, Array, Bound, Dict, Generator
 from gym_compiled.translate.layout import MAX_ROUNDS, Layout
 from gym_compiled.translate.library.envs import Inner, wrongly_stepped
 from gym_compiled.translate.live import Changes, Live
-from gym_compiled.translate.numbers import convert, within
+from gym_compiled.translate.numbers import convert, require
 from gym_compiled.translate.operators import truth
 from gym_compiled.translate.paths import PathEnded, Retrace, Trace, World, current_trace, known, tracer
 from gym_compiled.translate.sequences import unpack
@@ -114,7 +114,7 @@ def _trace(env: gym.Env[Any, Any], for_vector: bool, unseeded: bool) -> Program:
 
     def reset() -> tuple[list[Node], dict[str, Node]]:
         observation, _ = unpack(call(get_attribute(inner, "reset"), seed=seed, options=None), 2)
-        return _flattened(observation, observed), {}
+        return _flattened(observation, observed, graph.TRUE), {}
 
     def step() -> tuple[list[Node], dict[str, Node]]:
         rows = iter(range(MAX_CELLS))
@@ -127,7 +127,7 @@ def _trace(env: gym.Env[Any, Any], for_vector: bool, unseeded: bool) -> Program:
         }
         goes_on = graph.negate(graph.either(outcome["terminated"], outcome["truncated"]))
         trace.flag("a kernel that is stepped under a condition", graph.both(goes_on, wrongly_stepped()))
-        return _flattened(observation, observed), outcome
+        return _flattened(observation, observed, goes_on), outcome
 
     started = _run(inner, "reset", reset)
     if not unseeded:
@@ -245,7 +245,8 @@ def _choice(row: Node, first: int, count: int) -> Node:
     return result
 
 
-def _flattened(observation: Value, observed: list[Leaf]) -> list[Node]:
+def _flattened(observation: Value, observed: list[Leaf], goes_on: Node) -> list[Node]:
+    """An episode's last observation may lie outside a discrete space, since no agent acts on it."""
     nodes = []
     for leaf in observed:
         value = observation
@@ -254,7 +255,8 @@ def _flattened(observation: Value, observed: list[Leaf]) -> list[Node]:
         numbers = known(with_arrays([value], lambda array, leaf=leaf: _numbers(array, leaf)))
         found = [node_of(convert(each, float) if isinstance(each, Choice) else each) for each in map(known, numbers)]
         for node, first, count in zip(found, *(leaf.choices or ((), ())), strict=False):
-            within(node, int(first), int(first + count - 1), f"an observation outside {leaf.space}")
+            is_inside = graph.between(node, int(first), int(first + count - 1))
+            require(graph.either(is_inside, graph.negate(goes_on)), f"an observation outside {leaf.space}")
         nodes += found
     return nodes
 

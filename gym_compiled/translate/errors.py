@@ -53,5 +53,9 @@ class GrowsInLoop(Refused):
     """A list gets longer with each turn of a loop that cannot be unrolled."""
 
 
-class Raises(Untranslatable):
+class Unlikely(Untranslatable):
+    """A check that an ordinary episode passes, such as that a number is in range."""
+
+
+class Raises(Unlikely):
     """The env's own code raises an exception that it does not catch."""

@@ -55,8 +55,8 @@ from gym_compiled.translate.values import (
 )
 
 MAX_ROUNDS = 24
-CAPACITY, OBJECT_CAPACITY, SET_CAPACITY = 32, 16, 64
-"""The room in a list that grows, in one of mutable objects, and in a set. An episode that needs more is flagged."""
+CAPACITY = 64
+"""The room in a list or set that grows, or less if its items are large. An episode that needs more is flagged."""
 
 _PATIENT_ROUNDS = 3  # After these, what changes one item of a sequence is expected to reach them all.
 _DEEPEST = 12
@@ -172,7 +172,7 @@ class Layout:
         if variant.capacity:
             content = content.pack()
             if saving:
-                too_long = f"a list that grows beyond {variant.capacity} items"
+                too_long = f"a list in `{variant.root}` that grows beyond {variant.capacity} items"
                 tracer().flag(too_long, content.entry(variant.capacity).present)
         elif not content.is_packed and content.packed < variant.packed:
             variant.packed, self._changes = content.packed, self._changes + 1
@@ -183,7 +183,7 @@ class Layout:
     def _grow(self, variant: Variant, size: int, owner: List) -> None:
         if variant.capacity is None:
             variant.growths += 1
-            limit = owner.maxlen or (owner.limit if owner.limit <= 2 * CAPACITY else 0)
+            limit = owner.maxlen or (owner.limit if owner.limit <= CAPACITY else 0)
             if variant.growths > (0 if limit else 1):
                 if self._capacity is None and not limit:
                     raise GrowsInLoop("a list that grows in a loop, with no limit in sight")
@@ -383,8 +383,10 @@ class Layout:
 
     def _room_for(self, variant: Variant) -> int:
         items = [each.example for part in variant.parts.values() for each in part.variants.values()]
+        if any(map(self._is_inner, items)):
+            return CAPACITY // 4
         is_set = owner_of(variant.example).type is set
-        return SET_CAPACITY if is_set else OBJECT_CAPACITY if any(map(self._is_inner, items)) else CAPACITY
+        return CAPACITY // 2 if any(isinstance(each, tuple) for each in items) and not is_set else CAPACITY
 
     def _items(self, variant: Variant, parts: dict[Hashable, Value], name: str) -> Items | Unknown:
         if variant.unknown is not None:

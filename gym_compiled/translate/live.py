@@ -18,7 +18,7 @@ import numpy as np
 from gym_compiled.translate.aliases import Remedies
 from gym_compiled.translate.errors import Place, Refused, Untranslatable
 from gym_compiled.translate.graph import FALSE
-from gym_compiled.translate.heap import Array, Bound, Buffer, Dict, Generator, Items, List, Record, boxed
+from gym_compiled.translate.heap import Array, Bound, Buffer, Dict, Generator, Items, List, Record, boxed, is_fixed
 from gym_compiled.translate.paths import Mutable, World
 from gym_compiled.translate.values import MISSING, VARYING_KEYS, Marker, Stale, Value, holds, same, tuple_like
 from gym_compiled.translate.watch import Watch
@@ -79,7 +79,7 @@ class Live:
                 return Bound(real.__func__, (self.adopt(owner, name, is_global),))
             if not isinstance(owner, type) and hasattr(type(owner), real.__name__):
                 return Bound(getattr(type(owner), real.__name__), (self.adopt(owner, name, is_global),))
-        if isinstance(real, _IMMUTABLE):
+        if isinstance(real, _IMMUTABLE) and not (type(real) is frozenset and not is_fixed(self.adopt(tuple(real)))):
             return real
         if id(real) not in self._stand_ins:
             self._stand_ins[id(real)] = real, self._stand_in(Origin(real, name, is_global))
@@ -151,6 +151,8 @@ class Live:
 
     def _entries(self, origin: Origin) -> dict[Hashable, Value]:
         real, name, is_global = origin
+        if not is_fixed(self.adopt(tuple(real))):
+            raise Untranslatable(f"`{name}`, whose keys are objects")
         changed = self.changes.places.get(id(real), {})
         if not changed:
             self.watch.members(real)

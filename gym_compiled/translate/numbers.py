@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gym_compiled.translate import graph
-from gym_compiled.translate.errors import Untranslatable
+from gym_compiled.translate.errors import Unlikely, Untranslatable
 from gym_compiled.translate.graph import BOOL, F64, INT, MAX_INT, MIN_INT, Node, apply, both, compare, negate
 from gym_compiled.translate.paths import split, tracer
 from gym_compiled.translate.values import KINDS, Scalar, Symbolic, Unknown, Value, limits, node_of, scalar
@@ -36,7 +36,7 @@ def plain(value: Value) -> Value:
 
 def require(condition: Node, otherwise: str) -> None:
     """Flag the episodes in which a condition fails."""
-    tracer().flag(otherwise, negate(condition))
+    tracer().flag(Unlikely(otherwise), negate(condition))
 
 
 def within(a: Node, low: int, high: int, otherwise: str) -> Node:
@@ -68,6 +68,8 @@ def wrapped(a: Node, integer_type: type) -> Node:
     low, high = limits(integer_type)
     if low <= a.low and a.high <= high:
         return a
+    if high == MAX_INT:
+        return within(a, low, high, "a uint64 of 2**63 or more")
     return apply("add", apply("and_", apply("sub", a, low), high - low), low)
 
 

@@ -193,7 +193,9 @@ def _has_generated_equality(of_type: type) -> bool:
 def _repeated(sequence: Value, times: Value) -> Value:
     if isinstance(sequence, str):
         return unknown("text that depends on the episode")
-    if isinstance(times, Scalar) and times.node.kind != graph.F64:
+    if node_of(plain(times)).kind not in (graph.INT, BOOL):
+        raise Untranslatable("a sequence times a fraction")
+    if isinstance(times, Scalar):
         return split_range(graph.cast(times.node, graph.INT), partial(_repeated, sequence))
     if isinstance(sequence, tuple):
         return evaluate(operator.mul, sequence, times)
@@ -347,6 +349,10 @@ def in_place(op: str, a: Value, b: Value) -> Value:
         return tracer().call(method, a, b)
     if isinstance(a, Array):
         return store_result(a, binary(op, a, b))
+    if isinstance(a, List) and isinstance(b, Choice):
+        return split(b, partial(in_place, op, a))
+    if isinstance(a, List) and (isinstance(b, Array) or (_is_numpy(b) and op != "mul")):  # NumPy takes over.
+        return binary(op, a, b)
     if isinstance(a, List) and op == "add":
         tracer().call(a.type.extend, a, b)  # type: ignore[attr-defined]
         return a

@@ -322,7 +322,7 @@ def split_all(values: Sequence[Value], function: Callable[..., Value]) -> Value:
 
 def split_range(node: Node, function: Callable[[int], Value], limit: int = 64) -> Value:
     """Apply a function to each whole number that a node can be."""
-    if node.high - node.low >= limit:
+    if node.high - node.low > limit:
         raise Untranslatable("a whole number that depends on the episode, where a fixed one is needed")
     return tracer().cases(
         (graph.compare("eq", node, number), lambda number=number: function(number))

@@ -9,6 +9,7 @@ import __future__
 import ast
 import functools
 import linecache
+import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType
@@ -39,22 +40,27 @@ def source_of(code: CodeType) -> Source:
         found = _find(code, code.co_filename)
     if found is not None:
         return found
-    problem = "has changed since it was imported" if linecache.getlines(code.co_filename) else "is not available"
+    problem = "has changed since it was imported" if _text_of(code.co_filename) else "is not available"
     raise Untranslatable(f"the source of {code.co_qualname} {problem}", Place(code.co_filename, code.co_firstlineno))
 
 
 @functools.lru_cache(maxsize=1024)
 def _find(code: CodeType, file: str) -> Source | None:
-    text = "".join(linecache.getlines(file))
+    text = _text_of(file)
     flags = code.co_flags & __future__.annotations.compiler_flag
     for statement in _parse(text):
         if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             # Calls compile differently if the module imports the name. A notebook compiles each statement alone.
             for with_imports in (True, False):
-                if code in _compile(text, statement, with_imports, flags):
+                if code in _compile(text, statement, with_imports, flags) or code in _as_pytest_compiles(text, code):
                     matches = [found for found in _definitions(statement, "") if _defines(found.definition, code)]
                     return matches[-1] if matches else None
     return None
+
+
+def _text_of(file: str) -> str:
+    command = sys.orig_argv[-len(sys.argv) :][0] if file == "<string>" and sys.argv[:1] == ["-c"] else ""
+    return "".join(linecache.getlines(file)) or command
 
 
 @functools.lru_cache(maxsize=64)
@@ -75,6 +81,14 @@ def _compile(text: str, statement: ast.stmt, with_imports: bool, flags: int) -> 
             return list(_code_objects(compile(module, "", "exec", flags, dont_inherit=True)))
     except SyntaxError:
         return []
+
+
+def _as_pytest_compiles(text: str, code: CodeType) -> list[CodeType]:
+    """In a test module, pytest rewrites each `assert` so that it can explain a failure."""
+    if "@pytest_ar" not in code.co_names:
+        return []
+    sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(module := ast.parse(text), text.encode(), code.co_filename)
+    return list(_code_objects(compile(module, "", "exec", dont_inherit=True)))
 
 
 def _imports(node: ast.AST) -> Iterator[ast.stmt]:

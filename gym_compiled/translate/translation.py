@@ -16,7 +16,7 @@ from gym_compiled.spaces import Flattener
 from gym_compiled.translate.check import first_mismatch, mismatch_with
 from gym_compiled.translate.emit import emit
 from gym_compiled.translate.episode import trace_env
-from gym_compiled.translate.errors import Untranslatable
+from gym_compiled.translate.errors import Unlikely, Untranslatable
 
 
 class Translation:
@@ -29,7 +29,7 @@ class Translation:
     Attributes:
         source: The kernel's source.
         time_limit: That of the env's outermost wrappers, which the caller must apply. One further in is in the kernel.
-        flags: What could flag an episode.
+        flags: What could flag an episode, the likeliest first.
         observation_size, action_size: The kernel's numbers of rows.
     """
 
@@ -50,6 +50,7 @@ class Translation:
         self.source, self._parameters = emit(program, origin, saves_generators=for_vector)
         self.time_limit, self.generators = program.time_limit, program.generators
         self.flags = list({str(each): each for each in program.reset.reasons + program.step.reasons}.values())
+        self.flags.sort(key=lambda each: isinstance(each, Unlikely))
         self._inner, self._watch = program.inner, program.watch
 
     @functools.cached_property

@@ -23,7 +23,7 @@ from gym_compiled.translate.graph import BOOL, F32, F64, INT, Node
 Value: TypeAlias = Any
 
 KINDS: dict[type, str] = {
-    **{np.dtype(code).type: INT for code in "bhilqBHI"},
+    **{np.dtype(code).type: INT for code in "bhilqBHILQ"},
     bool: BOOL,
     np.bool_: BOOL,
     int: INT,
@@ -154,8 +154,9 @@ def scalar(node: Node, of_type: type) -> Value:
 
 @functools.cache
 def limits(integer_type: type) -> graph.Bounds:
+    """As far as a node can hold them, which leaves out the upper half of uint64."""
     info = np.iinfo(np.int64 if integer_type is int else integer_type)
-    return int(info.min), int(info.max)
+    return int(info.min), min(int(info.max), graph.MAX_INT)
 
 
 def tuple_like(model: type, items: Iterable[Value]) -> tuple[Value, ...]:
@@ -201,7 +202,7 @@ def pick(selector: Node, options: Sequence[Value]) -> Value:
     if all(option is first or option is IGNORED for option in options):
         return first
     if len(options) > _FEW_OPTIONS and len(set(map(type, options))) == 1:  # A shortcut for large tables.
-        if type(first) in KINDS and (table := np.array(options)).dtype == np.dtype(type(first)):
+        if type(first) in KINDS and (table := np.array(options)).dtype == np.dtype(type(first)) != np.uint64:
             return scalar(graph.gather(table.astype(KINDS[type(first)]), selector), type(first))
         if isinstance(first, tuple) and len(set(map(len, options))) == 1:
             return tuple_like(type(first), [pick(selector, column) for column in zip(*options, strict=True)])

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
+from numpy.lib.recfunctions import repack_fields
 
 from gym_compiled.env import KernelEnv
 from gym_compiled.translate import graph
@@ -58,8 +59,9 @@ def _inner(record: Record) -> Inner:
         for name in ("kernel", "observation_space", "action_space", "render_mode"):
             live.watch.attribute(env, name)
         live.inner = Inner(env, env.setup({}), {})
-        setup = live.inner.setup.tobytes()
-        live.watch.condition(lambda: env.setup({}).tobytes() == setup)
+        packed = repack_fields(env.kernel.setup, recurse=True)  # The padding between fields holds junk.
+        setup = live.inner.setup.astype(packed).tobytes()
+        live.watch.condition(lambda: env.setup({}).astype(packed).tobytes() == setup)
     if live.inner.env is not env or trace.loops:
         raise Untranslatable("a kernel that is stepped in a loop, or beside another")
     return live.inner

@@ -235,7 +235,7 @@ def _next(iterator: Any, default: Any = _NO_DEFAULT) -> Any:
 
 @equivalent(operator.contains)
 def _contains(iterable: Any, wanted: Any) -> Any:
-    return wanted in list(in_any_order(iterable))
+    return any(wanted in (item,) for item in iterable)
 
 
 @equivalent(any)

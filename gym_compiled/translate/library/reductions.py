@@ -186,6 +186,11 @@ def _sort(a: Any) -> Any:
     return np.array(sorted(a), a.dtype)
 
 
+@equivalent(np.ndarray.sort)
+def _sort_in_place(self: Any) -> None:
+    self[:] = np.sort(self)
+
+
 @equivalent(np.argsort, np.ndarray.argsort)
 def _argsort(a: Any, *, kind: Any = None) -> Any:
     a = np.asarray(a)

@@ -66,7 +66,7 @@ _IMMUTABLE_TYPES = (str, bytes, int, float, frozenset, range, np.generic)
 _WITH_EFFECTS = {
     "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask", "save", "savetxt", "savez",
     "savez_compressed", "empty_like", "byteswap", "dump", "fill", "partition", "resize", "setfield", "setflags",
-    "tofile",
+    "tofile", "shares_memory", "may_share_memory",
 }  # fmt: skip
 
 
