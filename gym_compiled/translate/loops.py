@@ -14,7 +14,7 @@ from gym_compiled.translate.graph import BOOL, FALSE, Node
 from gym_compiled.translate.heap import Entry, Namespace, Stream
 from gym_compiled.translate.layout import CAPACITY, MAX_ROUNDS, Layout
 from gym_compiled.translate.operators import binary, truth
-from gym_compiled.translate.paths import MAX_WORK, PathEnded, World, tracer
+from gym_compiled.translate.paths import PathEnded, World, tracer
 from gym_compiled.translate.runtime import MAX_TURNS
 from gym_compiled.translate.sequences import iterate
 from gym_compiled.translate.slots import Slot
@@ -94,14 +94,8 @@ class Loop:
                 if len(iterable) > MAX_TURNS:
                     raise TooLarge(f"a loop of over {MAX_TURNS:,} turns")
                 self._count_if_better(iterable, body)
-            nodes = graph.current_graph.get()
-            for turn, (present, item) in enumerate(iterate(iterable)):
-                room, work = nodes.room, trace.work
+            for present, item in iterate(iterable):
                 trace.branch(present, partial(trace.scope, self.end_of_turn, partial(body, item)), lambda: None)
-                if turn == 1 and isinstance(iterable, range):  # Give up now if the rest will be far too much.
-                    share = max((room - nodes.room) / graph.MAX_OPERATIONS, (trace.work - work) / MAX_WORK)
-                    if share * len(iterable) > 2:
-                        raise TooLarge(f"a loop that comes to over {graph.MAX_OPERATIONS:,} operations")
 
         self._finish(turns, otherwise)
 

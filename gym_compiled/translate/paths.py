@@ -15,7 +15,7 @@ from gym_compiled.translate.errors import Place, Raises, Refused, TooLarge, Untr
 from gym_compiled.translate.graph import FALSE, TRUE, Node
 from gym_compiled.translate.values import Choice, Symbolic, Unknown, Value, select
 
-MAX_WORK = 15_000
+MAX_WORK = 20_000
 """The most statements and branches that one run through `reset` or `step` may take, constant or not."""
 
 

@@ -1,16 +1,16 @@
 """Reading anything that can be iterated over, and dictionaries."""
 
+import operator
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from gym_compiled.translate import graph
 from gym_compiled.translate.arrays import element
-from gym_compiled.translate.errors import Untranslatable
+from gym_compiled.translate.errors import TooLarge, Untranslatable
 from gym_compiled.translate.graph import FALSE, TRUE, Node
 from gym_compiled.translate.heap import Array, Dict, Entry, Items, List, Record, Stream, type_of
 from gym_compiled.translate.numbers import evaluate
-from gym_compiled.translate.paths import split_range, tracer
+from gym_compiled.translate.paths import MAX_WORK, split_range, tracer
 from gym_compiled.translate.values import (
     IGNORED,
     MISSING,
@@ -25,6 +25,8 @@ from gym_compiled.translate.values import (
     select,
     without,
 )
+
+_TIMED_TURNS, _FAR_TOO_MUCH = 3, 1.5
 
 
 def is_missing(value: Value) -> bool:
@@ -102,7 +104,7 @@ def iterate(value: Value, in_order: bool = True) -> Iterator[Entry]:
         case Stream():
             return value.take()
         case List():
-            return _walk(lambda: content_of(value))
+            return _paced(_walk(lambda: content_of(value)), len(content_of(value).entries))
         case Choice() if all(isinstance(each, List) for each in value.options):
             return _walk(lambda: items_of(value, in_order=False))
         case Choice():
@@ -117,13 +119,22 @@ def iterate(value: Value, in_order: bool = True) -> Iterator[Entry]:
             raise Untranslatable(f"going through a {value.type.__name__}")
         case Symbolic():
             tracer().throw(TypeError(f"{type_of(value).__name__} is not iterable"))
-    return _constants(evaluate(iter, value))
+    return _paced((Entry(TRUE, item) for item in evaluate(iter, value)), operator.length_hint(value))
 
 
-def _constants(items: Iterator[Any]) -> Iterator[Entry]:
-    for item in items:
-        tracer().spend()
-        yield Entry(TRUE, item)
+def _paced(entries: Iterator[Entry], count: int) -> Iterator[Entry]:
+    """Give up early if the first few of `count` entries show that the rest will be far too much."""
+    trace, nodes = tracer(), graph.current_graph.get()
+    room = work = 0
+    for number, entry in enumerate(entries):
+        if number == 1:  # The first turn also does what later ones share.
+            room, work = nodes.room, trace.work
+        if number == 1 + _TIMED_TURNS:
+            share = max((room - nodes.room) / graph.MAX_OPERATIONS, (trace.work - work) / MAX_WORK) / _TIMED_TURNS
+            if share * count > _FAR_TOO_MUCH:
+                raise TooLarge(f"a loop that comes to over {graph.MAX_OPERATIONS:,} operations")
+        trace.spend()
+        yield entry
 
 
 def _walk(read: Callable[[], Items]) -> Iterator[Entry]:
@@ -150,6 +161,8 @@ def items_of(value: Value, in_order: bool = True) -> Items:
         raise Untranslatable("depending on the order of a set")
     if isinstance(value, List):
         return content_of(value)
+    if isinstance(value, tuple):
+        return Items.of(value)
     if not isinstance(value, Choice):
         return Items.sparse(iterate(value, in_order))
     rows = [_items_if_chosen(value, index) for index in range(len(value.options))]

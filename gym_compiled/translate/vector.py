@@ -49,6 +49,8 @@ class TranslatedVectorEnv(BatchVectorEnv):
     and goes on there. It has no `render`, and `reset` takes no option but `reset_mask`.
     """
 
+    _make_env: Callable[[], Env] | None = None  # Gymnasium also closes an env whose `__init__` raised.
+
     def __init__(
         self, env: Env, num_envs: int, autoreset_mode: str | AutoresetMode, make_env: Callable[[], Env] | None = None
     ) -> None:
@@ -57,8 +59,8 @@ class TranslatedVectorEnv(BatchVectorEnv):
         self.translation = translation = Translation(env, for_vector=True)
         if problem := translation.mismatch(range(8), episodes=2):
             raise Untranslatable(problem)
-        self._batch, self._make_env = translation.batch(num_envs, translation.time_limit), make_env
-        self._real_envs = [_RealEnv(env, translation.generators)]
+        self._batch = translation.batch(num_envs, translation.time_limit)
+        self._real_envs, self._make_env = [_RealEnv(env, translation.generators)], make_env
         self._actions: collections.deque[NDArray[np.float64]] = collections.deque(maxlen=_LONGEST_REPLAY)
         self._numbers = np.zeros((num_envs, translation.observations.size))
         self._steps = self._batch.episodes["steps"]
