@@ -25,6 +25,7 @@ EXPRESSIONS = {
         math.exp(x), math.expm1(x), math.log(y), math.log(y, 3), math.log2(y), math.log10(y), math.log1p(y)
         math.sinh(x), math.cosh(x), math.tanh(x), math.sqrt(y), math.cbrt(x), math.pow(y, x), math.fmod(x, y)
         math.floor(x), math.ceil(x), math.trunc(x), math.fabs(n), math.copysign(2, x), math.degrees(x), math.radians(n)
+        math.remainder(n, 2), math.remainder(x, -y)
         math.hypot(x, y, n), math.dist(v, w), math.prod([x, n]), math.isclose(n, 0), math.isnan(x), math.isfinite(x)
     """,
     "ufuncs": """
@@ -48,7 +49,8 @@ EXPRESSIONS = {
         v[:n].sum(), np.eye(4)[i], np.take(m, i), np.diff(v), np.diag(m)
         np.unravel_index(i, (2, 2)), np.ravel_multi_index((i, 1), (4, 2)), np.interp(x, [-1, 0, 2], [3, 5, 4])
         np.pad(m, 1, constant_values=x), np.pad(k, 1, "wrap"), np.insert(k, 1, x), np.split(v, [1]), m.flat[i]
-        list(np.ndenumerate(m)), v[[]].sum(), np.split(m, 2)
+        list(np.ndenumerate(m)), v[[]].sum(), np.split(m, 2), np.divmod(k, 2), np.linspace(n, x, 4)
+        np.select([v > 1, v > 0], [1, w], 3), np.logaddexp(x, n)
     """,
     "reductions": """
         v.sum(), np.sum(k), np.sum(v > 0), m.sum(0), np.prod(w)
@@ -62,6 +64,7 @@ EXPRESSIONS = {
         np.sort(k), np.argsort(v), np.digitize(x, [-1, 0, 1]), np.searchsorted([0, 1, 2], k), v[v > 0].sum()
         len(np.argwhere(m > 0)), np.flatnonzero(k > 0).sum(), np.where(k > 0)[0].size, np.median(k), np.ptp(v)
         k.astype(np.uint8).sum() * 2, np.average(k, weights=w), np.polyval(k, x)
+        np.inner(m, v[:2]), np.bincount([i, 1], minlength=4)
     """,
     "containers": """
         [10, 2.5, 30, 40][i], (x, y)[b], {0: 1, 2: x}.get(i, -1), {(0, 1): 5}.get((i % 2, i // 2), 6), "abcd"[i] == "c"
@@ -70,7 +73,9 @@ EXPRESSIONS = {
         sum(j for j, e in enumerate(e for e in k if e > 0)), list(map(abs, k))
         len(list(filter(None, k))), sum(range(i))
         next((j for j in range(3) if k[j] > 0), -1), [0, 1, 2, 3].index(i), [1, 1, n].count(1), (n, i) < (0, 2)
-        functools.reduce(max, k, n), str(3) == "3"
+        functools.reduce(max, k, n), list(itertools.pairwise(k))
+        bisect.bisect([0, 1, 2], n), bisect.bisect_left([0, 1], n)
+        min([(1, x), (2, 0.0)], key=operator.itemgetter(1)), operator.attrgetter("size")(v)
         (n, i) == (1, 1), [n, i] in [[1, 1], [2, 0]], dict(a=x, **{"b": n})["b"], len({0, 1} - {i}), len({0, 1} | {i})
         [p + q for p, q in itertools.product((n, 1), (x, 2))], list(itertools.chain(k, [x])), copy.deepcopy([v, [n]])
     """,
@@ -85,6 +90,7 @@ EXPRESSIONS = {
         rng.permutation(m), rng.poisson(y), rng.binomial(9, f)
         rng.random() if b else 0.0, b and rng.random() < 0.5, rng.beta(y, 2)
         rng.gamma(y), rng.laplace(), rng.lognormal()
+        rng.dirichlet([y, 1, 2]), rng.choice([{"a": x}, {"a": 1}])["a"]
         rng.triangular(-4, x, 4), rng.geometric(0.3), rng.random(dtype=np.float32)
         rng.multivariate_normal([x, y], [[2, 1], [1, 3]]), rng.choice(3 + i, 2, replace=False)
     """,

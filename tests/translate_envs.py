@@ -102,6 +102,9 @@ class Vector:
     def __add__(self, other):
         return Vector(self.x + other.x, self.y + other.y)
 
+    def __iter__(self):
+        return iter(dataclasses.asdict(self).values())
+
     def __rmul__(self, factor):
         return Vector(factor * self.x, factor * self.y)
 
@@ -138,7 +141,7 @@ class Lander(gym.Env):
 
     def _observe(self):
         place, speed, fuel = self.body
-        return np.array([*dataclasses.astuple(place), speed.y, fuel, {"falling": 0, "burning": 1}[self.__mode]])
+        return np.array([*place, speed.y, fuel, {"falling": 0, "burning": 1}[self.__mode]])
 
     def step(self, action):
         thrust, (lit,) = action

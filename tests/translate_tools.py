@@ -9,7 +9,7 @@ from gym_compiled.generated import module_from_source
 from gym_compiled.translate import translate
 
 PRELUDE = '''
-import collections, copy, dataclasses, enum, functools, itertools, math, random, time, typing
+import bisect, operator, collections, copy, dataclasses, enum, functools, itertools, math, random, time, typing
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces

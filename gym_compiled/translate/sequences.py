@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from types import FunctionType
 
 from gym_compiled.translate import graph
 from gym_compiled.translate.arrays import element
@@ -115,6 +116,8 @@ def iterate(value: Value, in_order: bool = True) -> Iterator[Entry]:
             return (Entry(present, key) for present, key, _ in dict_entries(value))
         case Unknown():
             value.use()
+        case Record() if isinstance(method := tracer().live.class_attribute(value.type, "__iter__"), FunctionType):
+            return iterate(tracer().call(method, value))
         case Record():
             raise Untranslatable(f"going through a {value.type.__name__}")
         case Symbolic():

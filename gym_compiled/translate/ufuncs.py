@@ -122,6 +122,11 @@ UFUNCS: dict[Any, Callable[..., Node]] = {
     np.degrees: lambda a: apply("mul", a, 180 / math.pi),
     np.exp2: lambda a: power(graph.constant(2, F64), cast(a, F64)),
     np.heaviside: lambda a, at_zero: where(compare("eq", a, 0), at_zero, higher(_sign(a), graph.constant(0, a.kind))),
+    np.logaddexp: lambda a, b: apply(
+        "add",
+        higher(a, b),
+        call("log1p", call("exp", negative(absolute(where(compare("eq", a, b), 0, apply("sub", a, b)))))),
+    ),
     np.arcsin: precisely("asin"),
     np.arccos: precisely("acos"),
     np.arctan: precisely("atan"),

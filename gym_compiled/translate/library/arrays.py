@@ -314,6 +314,27 @@ def _split(ary: Any, indices_or_sections: Any) -> Any:
     return [ary[start:stop] for start, stop in zip((0, *cuts), (*cuts, None), strict=True)]
 
 
+@equivalent(np.divmod)
+def _divmod(a: Any, b: Any) -> Any:
+    return np.floor_divide(a, b), np.remainder(a, b)
+
+
+@equivalent(np.select)
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = np.where(condition, choice, default)
+    return default
+
+
+@equivalent(np.linspace)
+def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    if num < 2 or not (isinstance(start, (int, float)) and isinstance(stop, (int, float))):
+        raise NotImplementedError("np.linspace between these ends")
+    points = np.arange(num) * ((stop - start) / (num - endpoint)) + start
+    points[-1] = stop if endpoint else points[-1]
+    return points
+
+
 @equivalent(np.ndindex)
 def _ndindex(*shape: Any) -> Any:
     return itertools.product(*[range(size) for size in (shape[0] if isinstance(shape[0], tuple) else shape)])

@@ -1,5 +1,6 @@
 """`np.random.Generator`: the same numbers from the same seed, through `gym_compiled.draws`."""
 
+import enum
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from gym_compiled.translate.arrays import cast_cells, cells_of, map_cells, whole
 from gym_compiled.translate.coercion import realise, with_arrays
 from gym_compiled.translate.errors import Refused, Untranslatable
 from gym_compiled.translate.graph import BOOL, F32, F64, INT, MAX_INT, TRUE, Node, apply, both, compare
-from gym_compiled.translate.heap import Array, Generator, as_cells
+from gym_compiled.translate.heap import Array, Dict, Generator, Record, as_cells
 from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.numbers import evaluate, is_finite, require, within
 from gym_compiled.translate.paths import split_range, tracer
@@ -160,6 +161,14 @@ def _multivariate_normal(rng: Any, mean: Any, cov: Any) -> Any:
     return np.asarray(mean) + rng.standard_normal(len(mean)) @ (axes * np.sqrt(variances)).T
 
 
+@equivalent(Methods.dirichlet)
+def _dirichlet(rng: Any, alpha: Any) -> Any:
+    if np.max(alpha) < 0.1:
+        raise NotImplementedError("dirichlet with only small parameters")
+    shares = rng.gamma(alpha)
+    return shares * (1 / sum(shares))
+
+
 class Order(NamedTuple):
     """Some numbers below `population`, all different, which a function of the runtime draws into rows of the state."""
 
@@ -213,7 +222,18 @@ def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = No
         return int(index) if size is None else index
     if size is None and isinstance(a, list) and _is_uniform(a):  # An array for each length would be much larger.
         return np.asarray(a[index])[()]
-    return np.asarray(a)[index]
+    return a[index] if size is None and _holds_objects(a) else np.asarray(a)[index]
+
+
+@primitive()
+def _holds_objects(items: Value) -> bool:
+    """Whether an array of these items would hold the very objects."""
+
+    def is_object(item: Value) -> bool:
+        is_member = isinstance(item, enum.Enum) and not isinstance(item, int | float | str | tuple | enum.Flag)
+        return is_member or isinstance(item, Dict) or (isinstance(item, Record) and not hasattr(item.type, "__len__"))
+
+    return not isinstance(items, Array) and all(map(is_object, items_of(items).values))
 
 
 @equivalent()

@@ -71,6 +71,14 @@ def _prod(iterable: Any, *, start: Any = 1) -> Any:
     return start
 
 
+@equivalent(math.remainder)
+def _remainder(x: Any, y: Any) -> Any:
+    size = math.fabs(y)
+    rest = math.fmod(x, 2 * size)  # Of two periods, so that a tie goes to the even multiple.
+    periods = 2 if abs(rest) >= 1.5 * size else 1 if abs(rest) > size / 2 else 0
+    return rest - math.copysign(periods * size, rest)
+
+
 @equivalent(math.isclose)
 def _is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     a, b = float(a), float(b)

@@ -1,5 +1,6 @@
 """Python's builtins, and a little of its standard library."""
 
+import bisect
 import copy
 import dataclasses
 import functools
@@ -214,6 +215,34 @@ def _reduce(function: Any, iterable: Any, *initial: Any) -> Any:
     return result
 
 
+@equivalent(itertools.pairwise)
+def _pairwise(iterable: Any) -> Any:
+    items = list(iterable)
+    return zip(items[:-1], items[1:])  # noqa: B905, RUF007
+
+
+@equivalent(operator.itemgetter)
+def _item_getter(key: Any) -> Any:
+    return lambda container: container[key]
+
+
+@equivalent(operator.attrgetter)
+def _attribute_getter(name: Any) -> Any:
+    if "." in name:
+        raise NotImplementedError("attrgetter with a dotted name")
+    return lambda instance: getattr(instance, name)
+
+
+@equivalent(bisect.bisect_right)
+def _bisect_right(a: Any, x: Any) -> Any:
+    return int(np.searchsorted(a, x, "right"))
+
+
+@equivalent(bisect.bisect_left)
+def _bisect_left(a: Any, x: Any) -> Any:
+    return int(np.searchsorted(a, x))
+
+
 @equivalent(map)
 def _map(function: Any, *iterables: Any) -> Any:
     return (function(*items) for items in zip(*iterables))  # noqa: B905
@@ -364,9 +393,14 @@ def _field_names(instance: Record) -> tuple[str, ...]:
 @equivalent(dataclasses.astuple)
 def _as_tuple(obj: Any) -> Any:
     values = [getattr(obj, name) for name in _field_names(obj)]
-    if not all(np.isscalar(each) for each in values):
-        raise NotImplementedError("astuple of anything but numbers")
-    return tuple(values)
+    if not all(each is None or np.isscalar(each) or isinstance(each, np.ndarray) for each in values):
+        raise NotImplementedError("astuple or asdict of anything but numbers, text and arrays")
+    return tuple([copy.copy(each) for each in values])
+
+
+@equivalent(dataclasses.asdict)
+def _as_dict(obj: Any) -> Any:
+    return dict(zip(_field_names(obj), dataclasses.astuple(obj), strict=True))
 
 
 @equivalent(dataclasses.replace)

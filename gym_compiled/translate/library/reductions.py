@@ -216,6 +216,18 @@ def _dot(a: Any, b: Any) -> Any:
     return np.matmul(a, b) if np.ndim(a) and np.ndim(b) else np.asarray(a) * np.asarray(b)
 
 
+@equivalent(np.inner)
+def _inner(a: Any, b: Any) -> Any:
+    return np.dot(a, np.transpose(b))
+
+
+@equivalent(np.bincount)
+def _bincount(x: Any, *, minlength: Any) -> Any:
+    if np.any(np.less(x, 0) | np.greater_equal(x, minlength)):
+        raise NotImplementedError("np.bincount of a number outside minlength")
+    return np.sum(np.asarray(x) == np.arange(minlength)[:, None], axis=1)
+
+
 @equivalent(np.outer)
 def _outer(a: Any, b: Any) -> Any:
     return np.ravel(a)[:, None] * np.ravel(b)
