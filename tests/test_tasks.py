@@ -323,3 +323,9 @@ def test_opening_a_closed_env_again_leaves_globals_alone(monkeypatch):
         train(agent, 1)
     monkeypatch.setattr(toy_envs, "RATE", 5)
     assert (train(agent, 1).status.fitness, toy_envs.RATE) == (5, 5)
+
+
+def test_setting_what_the_env_also_changes_itself_is_a_change():
+    agent = train(small("hill", "Counted-v0"), 1)
+    agent.task.env.unwrapped.episodes = 1000
+    assert not train(agent, 1).recipe().complete

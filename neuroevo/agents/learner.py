@@ -26,6 +26,7 @@ from neuroevo.evaluation.choice import cannot_compile
 from neuroevo.networks.interface import Interface
 from neuroevo.settings import ReadOnly, as_dict, build, defaults_of
 from neuroevo.tasks.making import EnvLike
+from neuroevo.tasks.rebuilding import named, rebuilt
 from neuroevo.tasks.recipes import Recipe
 from neuroevo.tasks.statistics import Statistics, restore_statistics, statistics_of
 from neuroevo.tasks.task import EnvTask, Task
@@ -121,7 +122,7 @@ class Learner(ABC):
     def task(self) -> Task:
         """What the agent trains on. After loading, the env is made when this is first read."""
         if self._task is None:
-            self._attach(EnvTask.from_recipe(self.recipe()), is_given=False)
+            self._attach(rebuilt(self.recipe()), is_given=False)
         assert self._task is not None
         return self._task
 
@@ -132,7 +133,7 @@ class Learner(ABC):
             env: The agent's own id keeps the arguments that it had.
         """
         before = self._task
-        task = EnvTask.named_for(self.recipe(), env, {}) if isinstance(env, str) else env
+        task = named(self.recipe(), env, {}) if isinstance(env, str) else env
         self._attach(task if isinstance(task, Task) else EnvTask(task), is_given=True)
         if before is not None and not before.shares_env_with(self.task):
             before.close()

@@ -61,9 +61,9 @@ def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
 
 def env_for(agent: Any, env: str | None, arguments: dict[str, Any]) -> Any:
     """The env to run a saved agent on: the one given, or else its own with any new arguments."""
-    from neuroevo.tasks.task import EnvTask
+    from neuroevo.tasks.rebuilding import named, rebuilt
 
     recipe = agent.recipe()
     if env is None:
-        return EnvTask.from_recipe(recipe, **arguments)
-    return EnvTask.named_for(recipe, env, arguments)
+        return rebuilt(recipe, **arguments)
+    return named(recipe, env, arguments)

@@ -119,7 +119,7 @@ def _resumed(
 
     from neuroevo.agents.identity import Identity
     from neuroevo.catalogue import agent_class
-    from neuroevo.tasks.task import EnvTask
+    from neuroevo.tasks.rebuilding import named
 
     make: Any = agent_class(name)
     values = make.checked_settings(saved.settings | settings) if name == saved.agent else {}
@@ -130,7 +130,7 @@ def _resumed(
     if difference := saved.identity.difference(asked, make.default_settings()):
         advice = "Resume it in Python, with env=" if saved.env.alteration else "Resume it as it was started"
         raise UsageError(f"{file} holds another run, with {difference}. {advice}, or choose another --out")
-    return make.from_saved(saved, EnvTask.named_for(saved.env, env, env_args), **options)
+    return make.from_saved(saved, named(saved.env, env, env_args), **options)
 
 
 def _summarise(learner: Any, file: Path) -> None:

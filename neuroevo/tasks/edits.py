@@ -1,6 +1,5 @@
 """Telling what someone changed in an env from what playing it changes."""
 
-import types
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -35,13 +34,14 @@ class EditTracker:
         self.edited: dict[Path, Digest | None] = {}
         self.revision = self.reconfigurations = self._players = 0
         self._touched: set[Path] = set()
+        self._overridden: set[Path] = set()
         reset()
         self.state |= self._look()
         self.original = self._seen
 
     def __getstate__(self) -> dict[str, Any]:
         # Addresses mean nothing in a copy, so what was known by address alone counts as state there.
-        opaque = {path for path, digest in self._seen.items() if digest.kind == "opaque" or _is_code(self.now, path)}
+        opaque = {path for path, digest in self._seen.items() if digest.kind == "opaque"}
         return vars(self) | {"_latest": None, "_players": 0, "state": self.state | opaque}
 
     @property
@@ -63,17 +63,18 @@ class EditTracker:
         self.original = {path: digest for path, digest in self.original.items() if path not in earlier.edited}
         self.original |= {path: digest for path, digest in earlier.original.items() if path in earlier.edited}
         self.state |= earlier.state
+        self._overridden = earlier._overridden
         self.edited, self.revision, self.reconfigurations = earlier.edited, earlier.revision, earlier.reconfigurations
 
     def catch_up(self) -> None:
         (self.state if self._players else self._touched).update(self._look())
 
-    def before_playing(self, reset: Callable[[], object]) -> bool:
-        """Returns whether it had to reset the env, to see whether changes were edits or only someone else's play."""
+    def before_playing(self, reset: Callable[[], object]) -> None:
+        """After any change it resets the env, to see whether that was an edit or only someone else's play."""
         self.catch_up()
         self._players += 1
         if not self._touched:
-            return False
+            return
         try:
             reset()
         except BaseException:
@@ -81,13 +82,14 @@ class EditTracker:
             raise
         self.state |= self._look() - self._touched
         edited = {path: self._seen.get(path) for path in self._touched | self.edited.keys() if self._is_edit(path)}
+        if self._touched <= edited.keys():  # Nobody has played, so even what play changes was set on purpose.
+            self._overridden |= self._touched & self.state
         # A value that is back as it was must be put back in the copies too.
         edited |= {path: self._seen.get(path) for path in self.edited}
         changed = [path for path, digest in edited.items() if self.edited.get(path, self.original.get(path)) != digest]
         self.revision += bool(changed)
         self.reconfigurations += any(map(self._is_setting, changed))
         self.edited, self._touched = edited, set()
-        return True
 
     def after_playing(self) -> None:
         self.catch_up()
@@ -110,7 +112,8 @@ class EditTracker:
         return any(path[:length] in self.state for length in range(1, len(path) + 1))
 
     def _is_setting(self, path: Path) -> bool:
-        return not (self._is_state(path) or self.now.drawn.intersection(path[1:2])) and self.now.may_be_read(path)
+        is_state = self._is_state(path) and path not in self._overridden
+        return not (is_state or self.now.drawn.intersection(path[1:2])) and self.now.may_be_read(path)
 
     def configures(self, path: Path, new: "EditTracker") -> bool:
         """Whether a difference from a new env makes this another env. Counts of episodes, for one, do not."""
@@ -148,7 +151,3 @@ class EditTracker:
 
 def checksum(value: object) -> int:
     return zlib.crc32(repr(value).encode())
-
-
-def _is_code(fingerprint: Fingerprint, path: Path) -> bool:
-    return isinstance(fingerprint.values.get(path), types.FunctionType | types.CodeType)

@@ -27,8 +27,6 @@ from neuroevo.tasks.wrappers import Env, custom_layers, is_bare, kernel_env, tim
 
 Resource = TypeVar("Resource")
 
-_GIVE_THE_ENV = "Give the env: env= in Python, or --env on the command line"
-
 
 class Task(ABC):
     """What an agent is trained on. The defaults are those of a task that is no env, and never changes.
@@ -113,50 +111,6 @@ class EnvTask(Task):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._take_charge()
-
-    @classmethod
-    def from_recipe(cls, recipe: Recipe, **extra: Any) -> "EnvTask":
-        """A saved agent's env, with any further arguments."""
-        if not recipe.complete:
-            changed = "a wrapped or changed " * bool(recipe.id and (recipe.alteration or recipe.unsaved))
-            origin = changed + (recipe.id or "an env without an id")
-            raise UsageError(f"this agent was trained on {origin}, which its file cannot rebuild. {_GIVE_THE_ENV}")
-        try:
-            task = cls(recipe.id or "", recipe.arguments | extra)
-            if not extra.keys() - {"render_mode"}:
-                task.check_is(recipe)
-        except UsageError as error:
-            raise UsageError(f"{error}. {_GIVE_THE_ENV}") from None
-        return task
-
-    @classmethod
-    def named_for(cls, recipe: Recipe, id: str, given: Mapping[str, Any]) -> "EnvTask":
-        """Naming a saved agent's own env again, as `module:Id` needs, keeps the arguments that it had."""
-        if not recipe.names(id):
-            return cls(id, given)
-        for name in recipe.unsaved:
-            if name not in given:
-                raise UsageError(
-                    f"the env's argument {name} could not be saved: give it again, with --env-arg, "
-                    "or in Python give the env itself"
-                )
-        return cls(id, {**recipe.arguments, **given})
-
-    def check_is(self, recipe: Recipe) -> None:
-        """The same id may make another env than it did, as when it reads a config that has since changed."""
-        now = self.track().checks() if recipe.checks else {}
-        if unlike := [key for key, value in recipe.checks.items() if now.get(key, value) != value]:
-            self.close()  # What differs each time, such as a timestamp, does not count.
-            self._env, self._closed, self._tracker = self._made(), None, None
-            self._open.append(self._env)
-            again = self.track().checks()
-            if unlike := [key for key in unlike if again.get(key) == now[key]]:
-                what = unlike[0].rpartition("/")[2]
-                raise UsageError(f"{self.name} now has another {what} than when this agent was trained on it")
-
-    def _made(self) -> Env:
-        assert self._maker is not None
-        return self._maker()
 
     @property
     def env(self) -> Env:

@@ -1,0 +1,51 @@
+"""A saved agent's env, made again from what its file says."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from neuroevo.errors import UsageError
+from neuroevo.tasks.recipes import Recipe
+from neuroevo.tasks.task import EnvTask
+
+_GIVE_THE_ENV = "Give the env: env= in Python, or --env on the command line"
+
+
+def rebuilt(recipe: Recipe, **extra: Any) -> EnvTask:
+    """The env that the agent trained on, with any further arguments."""
+    if not recipe.complete:
+        changed = "a wrapped or changed " * bool(recipe.id and (recipe.alteration or recipe.unsaved))
+        origin = changed + (recipe.id or "an env without an id")
+        raise UsageError(f"this agent was trained on {origin}, which its file cannot rebuild. {_GIVE_THE_ENV}")
+    try:
+        task = EnvTask(recipe.id or "", recipe.arguments | extra)
+        if not extra.keys() - {"render_mode"}:
+            _check_is_the_same(task, recipe)
+    except UsageError as error:
+        raise UsageError(f"{error}. {_GIVE_THE_ENV}") from None
+    return task
+
+
+def _check_is_the_same(task: EnvTask, recipe: Recipe) -> None:
+    """An id may make another env than it did, as when it reads a config that has since changed."""
+    now = task.track().checks() if recipe.checks else {}
+    if unlike := [key for key, check in recipe.checks.items() if now.get(key, check) != check]:
+        task.close()  # What differs between any two new envs, such as a port, does not count.
+        with contextlib.closing(EnvTask(recipe.id or "", recipe.arguments)) as twin:
+            again = twin.track().checks()
+        if unlike := [key for key in unlike if again.get(key) == now[key]]:
+            what = unlike[0].rpartition("/")[2]
+            raise UsageError(f"{task.name} now has another {what} than when this agent was trained on it")
+
+
+def named(recipe: Recipe, id: str, given: Mapping[str, Any]) -> EnvTask:
+    """The env that the user names for it. Its own id, as `module:Id` needs, keeps the arguments that it had."""
+    if not recipe.names(id):
+        return EnvTask(id, given)
+    for name in recipe.unsaved:
+        if name not in given:
+            raise UsageError(
+                f"the env's argument {name} could not be saved: give it again, with --env-arg, "
+                "or in Python give the env itself"
+            )
+    return EnvTask(id, {**recipe.arguments, **given})
