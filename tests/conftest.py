@@ -9,6 +9,20 @@ os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # Lets subprocesses import `toy_envs`.
 
 
+@pytest.fixture(autouse=True)
+def jobs_in_this_process(request, monkeypatch):
+    """A comparison's workers take seconds to import and load what this process already has."""
+    if not request.node.get_closest_marker("workers"):
+        monkeypatch.setattr("neuroevo.experiments.workers.can_start_workers", lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def unrendered_reports(request, monkeypatch):
+    """A comparison's figures are still built. Rendering them takes half a second each."""
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("neuroevo.reports.report.save_figure", lambda figure, stem: "")
+
+
 @pytest.fixture
 def python(tmp_path):
     """Run a new Python in the test's folder, and return the finished process."""

@@ -12,6 +12,7 @@ import threading
 import time
 import tomllib
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -42,7 +43,8 @@ def run_here(**values):
     return [run_job(job)[0] for job in plan(experiment_from({"seeds": 1} | values))]
 
 
-def test_one_job_two_jobs_and_a_cluster_that_loses_a_worker_agree(tmp_path):
+@pytest.mark.workers
+def test_this_process_two_workers_and_a_cluster_that_loses_a_worker_agree(tmp_path):
     from concurrent.futures import ThreadPoolExecutor
 
     def compare(**where):
@@ -50,7 +52,8 @@ def test_one_job_two_jobs_and_a_cluster_that_loses_a_worker_agree(tmp_path):
             neuroevo.compare("Steer-v0", ["cmaes", PPO], seeds=4, timesteps=3000, episodes=6, points=4, **where)
         )
 
-    expected = compare(jobs=1)
+    with mock.patch("neuroevo.experiments.workers.can_start_workers", return_value=False):
+        expected = compare()
     assert compare(jobs=2) == expected
     with (
         LocalCluster(
@@ -142,6 +145,7 @@ def test_an_experiment_goes_on_and_never_mixes_results(cli, tmp_path):
     assert cli("compare out/experiment.toml --out out")[0] == 0  # It describes these very runs.
 
 
+@pytest.mark.workers
 def test_failing_runs_are_reported_while_the_others_finish():
     envs = [{"id": "Fragile-v0", "args": {"how": how}} for how in ("crash", "raise")]
     comparison = neuroevo.compare([*envs, "Steer-v0"], "hill", seeds=1, timesteps=2000, jobs=1)
@@ -163,6 +167,7 @@ print(len(neuroevo.compare(["Mine-v0", wrapped], ["hill"], seeds=1, timesteps=10
     assert python("script.py").stdout.split() == ["1", "2"]
 
 
+@pytest.mark.figures
 def test_the_report_from_a_file_with_grids_and_awkward_labels(cli, tmp_path):
     label = "=1+1 <script>[b]$x_$ ../é"
     (tmp_path / "experiment.toml").write_text(
@@ -203,6 +208,15 @@ evaluations = 30
     assert len(tomllib.loads((tmp_path / "out/experiment.toml").read_text("utf-8"))["agent"]) == 3
     assert sorted(path.suffix for path in (tmp_path / "out/figures").iterdir()) == [".pdf"] * 4 + [".png"] * 4
     assert len(list((tmp_path / "out/runs").glob("*/*/*.json"))) == 6
+
+
+@pytest.mark.figures
+def test_the_figures_of_many_agents_that_run_until_solved(tmp_path):
+    hills = {"name": "hill", "evaluations": 2, "grid": {"sigma": np.arange(1, 22) / 8}}
+    agents = [{"name": "cmaes", "evaluations": 20_000}, hills]
+    comparison = neuroevo.compare("DoublePole-damping-v0", agents, seeds=2, episodes=1, points=1, out=tmp_path)
+    assert {run.solution is None for run in comparison.runs} == {False, True}
+    assert len(list(tmp_path.glob("figures/*.png"))) == 4
 
 
 @pytest.mark.parametrize(
@@ -249,6 +263,7 @@ def test_a_numpy_grid_gives_plain_numbers():
     assert [type(env.args["gain"]) for env in experiment.env] == [int, int]
 
 
+@pytest.mark.workers
 def test_a_scripts_own_subclass_of_an_algorithm_reaches_the_workers(monkeypatch):
     @dataclasses.dataclass(frozen=True, kw_only=True)
     class Bold(neuroevo.HillClimber.algorithm_class):
@@ -262,6 +277,7 @@ def test_a_scripts_own_subclass_of_an_algorithm_reaches_the_workers(monkeypatch)
     assert [row["evaluations"] for row in comparison.rows()] == [3], comparison.failures
 
 
+@pytest.mark.workers
 def test_what_cannot_be_sent_to_a_worker_is_named():
     lock = threading.Lock()
     comparison = neuroevo.compare(lambda: lock and gym.make("Steer-v0"), "hill", seeds=1, evaluations=1)
@@ -328,6 +344,7 @@ def test_a_damaged_record_is_named(damage, cli, tmp_path):
     assert "seed-0.json is damaged" in cli("compare out/experiment.toml --out out")[2]
 
 
+@pytest.mark.workers
 def test_a_daemon_process_runs_its_jobs_itself(monkeypatch):
     monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
     assert len(scores(neuroevo.compare("Steer-v0", "hill", seeds=2, evaluations=2, episodes=1, points=1))) == 4

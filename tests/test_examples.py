@@ -1,6 +1,7 @@
 """The examples, and the code in the docs, run as written."""
 
 import re
+import runpy
 import shutil
 from pathlib import Path
 from unittest import mock
@@ -15,18 +16,31 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize(("example", "least"), [("own_env", -5), ("own_kernel", -5), ("own_algorithm", 450)])
+@pytest.fixture
+def run_example(tmp_path, monkeypatch, capsys):
+    """Run a script that registers nothing in this process, and return its output."""
+
+    def run(name):
+        monkeypatch.chdir(tmp_path)
+        runpy.run_path(str(ROOT / f"examples/{name}.py"), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize(("example", "least"), [("own_env", -5), ("own_kernel", -5)])
 def test_examples_that_learn(python, tmp_path, example, least):
     out = python("-W", "error", shutil.copy(ROOT / f"examples/{example}.py", tmp_path)).stdout
     assert float(re.search(r"Mean return: (\S+)", out)[1]) > least
 
 
-def test_the_fitness_function_example(python):
-    assert python(ROOT / "examples/own_fitness.py").stdout == "Signs: [-1  1  1 -1]\n"
+def test_the_fitness_function_example(run_example):
+    assert run_example("own_fitness") == "Signs: [-1  1  1 -1]\n"
 
 
-def test_the_three_steps(python, tmp_path):
-    out = python(ROOT / "examples/quickstart.py").stdout
+@pytest.mark.figures
+def test_the_three_steps(run_example, tmp_path):
+    out = run_example("quickstart")
     assert re.search(r"Waypoints a race: \d(.|\n)*memetic +1 (.|\n)*ppo +1 ", out)
     assert "<h2>SimpleRace-extended-v0</h2>" in (tmp_path / "comparison/report.html").read_text("utf-8")
     assert "#" not in (tmp_path / "comparison/experiment.toml").read_text("utf-8")
@@ -60,10 +74,12 @@ def test_toml_and_links_in_the_docs(page, tmp_path):
         assert (page.parent / target).exists(), target
 
 
-def test_an_algorithm_from_a_script_can_be_compared(python, tmp_path):
+def test_an_algorithm_from_a_script_learns_and_can_be_compared(python, tmp_path):
     comparing = 'print(neuroevo.compare("CartPole-v1", "cem", seeds=1, evaluations=40, episodes=1).failures)'
     (tmp_path / "script.py").write_text((ROOT / "examples/own_algorithm.py").read_text("utf-8") + comparing, "utf-8")
-    assert python("script.py").stdout.endswith("[]\n")
+    out = python("-W", "error", "script.py").stdout
+    assert float(re.search(r"Mean return: (\S+)", out)[1]) > 450
+    assert out.endswith("[]\n")
 
 
 def commands(page):
