@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +9,14 @@ import pytest
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # Lets subprocesses import `toy_envs`.
+# A shell's background job ignores Ctrl-C, as would its subprocesses, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Numba makes many objects as it compiles, and each full collection would go through all of torch's too."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +56,6 @@ def cli(tmp_path, monkeypatch, capsys):
     """Run `neuroevo ...` in this process, and return its exit code, output and errors."""
     import logging
     import shlex
-    import signal
 
     from neuroevo.cli import main
 

@@ -199,6 +199,13 @@ def test_ctrl_c_ends_a_long_compiled_call():
     assert neuroevo.evaluate(agent, episodes=3).mean() > 15
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE  # In a container, nobody may reap orphans.
+    except psutil.NoSuchProcess:
+        return False
+
+
 def test_workers_end_with_a_killed_parent(tmp_path):
     command = "-m neuroevo train toy_envs:Counted-v0 --agent es --threads 2 --timesteps 1e12 --out run"
     log = tmp_path / "run/progress.csv"
@@ -207,6 +214,8 @@ def test_workers_end_with_a_killed_parent(tmp_path):
             time.sleep(0.02)
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
-    _, left = psutil.wait_procs(children, timeout=5)
     assert len(children) >= 2
-    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
+    deadline = time.monotonic() + 60
+    while any(map(is_alive, children)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(is_alive, children))

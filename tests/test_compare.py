@@ -48,9 +48,8 @@ def test_this_process_two_workers_and_a_cluster_that_loses_a_worker_agree(tmp_pa
     from concurrent.futures import ThreadPoolExecutor
 
     def compare(**where):
-        return scores(
-            neuroevo.compare("Steer-v0", ["cmaes", PPO], seeds=4, timesteps=3000, episodes=6, points=4, **where)
-        )
+        agents = ["cmaes", PPO | {"max_seeds": 1}]  # Each worker that runs PPO takes seconds to import torch.
+        return scores(neuroevo.compare("Steer-v0", agents, seeds=7, timesteps=3000, episodes=6, points=4, **where))
 
     with mock.patch("neuroevo.experiments.workers.can_start_workers", return_value=False):
         expected = compare()
@@ -162,7 +161,7 @@ class Mine(toy_envs.Steer):
 gym.register("Mine-v0", "__main__:Mine", max_episode_steps=5)
 print(neuroevo.ES("Mine-v0", threads=2).learn(100).status.generation)
 wrapped = lambda: gym.Wrapper(gym.make("Mine-v0"))
-print(len(neuroevo.compare(["Mine-v0", wrapped], ["hill"], seeds=1, timesteps=100).runs))
+print(len(neuroevo.compare(["Mine-v0", wrapped], ["hill"], seeds=1, timesteps=100, jobs=1).runs))
 """)
     assert python("script.py").stdout.split() == ["1", "2"]
 

@@ -18,7 +18,7 @@ for env in ("SimpleRace-extended-v0", "DoublePole-damping-v0"):
 """
 
 
-def test_fresh_cached_and_narrower_builds_give_the_same_bits(python, tmp_path):
+def test_fresh_cached_and_narrower_builds_give_the_same_bits(python, tmp_path, capsys):
     import llvmlite.binding
 
     narrower = {}
@@ -26,7 +26,8 @@ def test_fresh_cached_and_narrower_builds_give_the_same_bits(python, tmp_path):
         narrower = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
     fresh = python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout
     assert len(fresh.splitlines()) == 2
-    assert fresh == python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout == python("-c", RUN).stdout
+    exec(RUN, {})
+    assert fresh == python("-c", RUN, NUMBA_CACHE_DIR=str(tmp_path), **narrower).stdout == capsys.readouterr().out
 
 
 def poisoned_step(state, actions, outcome):

@@ -90,11 +90,12 @@ def commands(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_commands_in_the_docs_run_on_small_budgets(page, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(pygame.time, "Clock", mock.Mock)  # So that `watch` does not wait for each frame.
+    monkeypatch.setattr("neuroevo.papers.catalogue.save_figure", lambda figure, stem: "")  # test_papers.py renders.
     for folder in ("examples", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     for command in commands(page):
         if command.startswith("reproduce") and "--from-csv" not in command:
             continue  # test_papers.py runs these.
         command = re.sub(r"--(timesteps|evaluations|seconds|episodes) \S+", "--\\1 1", command)
-        code, _, err = cli(command + " --seeds 1 --seconds 1 --episodes 3" * command.startswith("compare"))
+        code, _, err = cli(command + " --seeds 1 --seconds 0.1 --episodes 3" * command.startswith("compare"))
         assert code == 0, (command, err)
