@@ -27,9 +27,9 @@ class Leaf(NamedTuple):
     def choices(self) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
         """For a discrete space, the first choice and the number of choices of each element."""
         if isinstance(self.space, spaces.Discrete):
-            return np.ravel(self.space.start), np.ravel(self.space.n)
+            return np.ravel(self.space.start).astype(np.int64), np.ravel(self.space.n).astype(np.int64)
         if isinstance(self.space, spaces.MultiDiscrete):
-            return np.ravel(self.space.start), np.ravel(self.space.nvec)
+            return np.ravel(self.space.start).astype(np.int64), np.ravel(self.space.nvec).astype(np.int64)
         return None
 
     @property
@@ -78,7 +78,8 @@ class Flattener:
         self.size = sum(leaf.size for leaf in self.leaves)
 
     def flatten(self, member: Any) -> NDArray[np.float64]:
-        return np.concatenate([np.asarray(leaf.within(member), np.float64).ravel() for leaf in self.leaves])
+        parts = [np.array(leaf.within(member), np.float64).ravel() for leaf in self.leaves]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def unflatten(self, numbers: NDArray[Any]) -> Any:
         """New arrays in the leaves' own dtypes. A single member of a `Discrete` space is a NumPy integer."""

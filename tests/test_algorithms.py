@@ -6,11 +6,13 @@ import cmaes
 import numpy as np
 import pytest
 from gymnasium import spaces
+from scipy import stats
 from toy_envs import train
 
 import neuroevo
 from neuroevo import FitnessFunction, Layout, Network
 from neuroevo.algorithms.cmaes import Distribution
+from neuroevo.algorithms.compiled_random import standard_normal
 from neuroevo.algorithms.neat import Ranking
 from neuroevo.algorithms.neat_genomes import GENE, speciate
 from neuroevo.networks.interface import Interface
@@ -178,3 +180,26 @@ def test_es_fits_a_deep_network_of_thousands_of_weights():
     )
     assert agent.champion.network.layout.size > 2500
     assert agent.stopped_by == "target"
+
+
+def test_the_compiled_normal_numbers_are_normal_and_independent():
+    numbers = standard_normal(5, (1001, 199))
+    assert stats.kstest(numbers.ravel(), "norm").pvalue > 0.01
+    assert (numbers.std(), np.abs(numbers).max() > 4) == (pytest.approx(1, abs=0.005), True)
+    for lag in (1, 32, 64):  # Neighbours, the other half of a pair, and the next pair.
+        for values in (numbers.ravel(), numbers.ravel() ** 2):
+            assert abs(np.corrcoef(values[lag:], values[:-lag])[0, 1]) < 0.01
+    assert np.array_equal(standard_normal(5, (1, 3))[0], numbers[0, :3])
+    assert not np.array_equal(standard_normal(6, (1, 3))[0], numbers[0, :3])
+
+
+@pytest.mark.parametrize("wiring", ["layered", "graph"])
+def test_skipping_inputs_that_are_zero_changes_no_bit(wiring):
+    layout = Layout(inputs=20, hidden=(5,), outputs=1, wiring=wiring)
+    network = neuroevo.Network(layout, np.random.default_rng(0).normal(size=layout.size).astype(np.float32))
+    sparse, dense = (
+        Policy(network, Interface(observed, spaces.Box(-1, 1, (1,))), None)
+        for observed in (spaces.MultiBinary(20), spaces.Box(0, 1, (20,)))
+    )
+    inputs = np.random.default_rng(1).random((9, 20)) < 0.2
+    assert sparse.predict(inputs)[0].tolist() == dense.predict(inputs)[0].tolist()

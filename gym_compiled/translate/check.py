@@ -1,6 +1,6 @@
 """Stage 5: comparing a kernel with the env that it was translated from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,11 +65,20 @@ def first_mismatch(translation: "Translation", seeds: Sequence[int], steps: int,
     return None
 
 
-def mismatch_with(translation: "Translation", seed: int, actions: NDArray[np.float64]) -> str | None:
-    batch = translation.batch(1, translation.time_limit)
+def mismatch_with(translation: "Translation", seed: int, act: Callable[[Any], Any], steps: int) -> str | None:
+    actions = []
+
+    def recording(observation: Any) -> Any:
+        action = act(observation)
+        actions.append(translation.actions.flatten(action))
+        return action
+
+    rows, failure = _on_env(translation, seed, recording, steps)
+    batch = translation.one_lane
     batch.episodes["seed"], batch.episodes["number"] = seed, -1
-    found, _ = _until_the_end(_on_kernel(batch, actions[:, None])[:, 0])
-    problem, _ = _compare(translation, seed, actions, found)
+    taken = np.reshape(actions, (len(actions), 1, translation.action_size))
+    found, is_flagged = _until_the_end(_on_kernel(batch, taken)[:, 0])
+    problem, _ = _judge(rows[: len(found)], None if is_flagged else failure, found)
     return problem and f"with seed {seed}, {problem}"
 
 
@@ -85,35 +94,51 @@ def _on_kernel(batch: Batch, actions: NDArray[np.float64]) -> NDArray[np.float64
     """For the reset and each step, each lane's observed numbers, reward, terminated and truncated."""
     batch.restart(np.ones(len(batch.rewards), np.bool_))
     batch.rewards[...] = 0
-    rows = [np.column_stack((observed_numbers(batch), batch.rewards, batch.terminated, batch.truncated))]
+    rows = np.empty((len(actions) + 1, len(batch.rewards), observed_numbers(batch).shape[1] + 3))
+    observed, live = batch.blocks["observation"].transpose(0, 2, 1), batch.blocks["live"]
     ended = np.zeros(len(batch.rewards), np.bool_)
-    for batch.actions[...] in actions:
-        advance(batch.address, False)
-        rows.append(np.column_stack((observed_numbers(batch), batch.rewards, batch.terminated, batch.truncated)))
-        ended |= batch.terminated | batch.truncated
-        batch.blocks["live"].flat[np.flatnonzero(ended)] = False  # A lane past its time limit must draw no more.
-        if ended.all():
-            break
-    return np.array(rows)
+    for step, row in enumerate(rows):
+        has_ended = False
+        if step:
+            batch.actions[...] = actions[step - 1]
+            has_ended = advance(batch.address, False) > 0
+        row[:, :-3] = observed.reshape(-1, observed.shape[2])[: len(row)]
+        row[:, -3], row[:, -2], row[:, -1] = batch.rewards, batch.terminated, batch.truncated
+        if has_ended:
+            ended |= batch.terminated | batch.truncated
+            live.flat[np.flatnonzero(ended)] = False  # A lane past its time limit must draw no more.
+            if ended.all():
+                break
+    return rows[: step + 1]
+
+
+def _on_env(
+    translation: "Translation", seed: int | None, act: Callable[[Any], Any], steps: int
+) -> tuple[list[list[float]], str | None]:
+    """Rows like the kernel's, and what the env raised, if it did."""
+    env, flatten, rows = translation.env, translation.observations.flatten, list[list[float]]()
+    try:
+        observation = env.reset(seed=seed)[0]
+        rows.append([*flatten(observation).tolist(), 0.0, False, False])
+        while len(rows) <= steps and not any(rows[-1][-2:]):
+            observation, reward, terminated, truncated, _ = env.step(act(observation))
+            rows.append([*flatten(observation).tolist(), float(reward), bool(terminated), bool(truncated)])
+    except Exception as raised:
+        return rows, f"the env raises {raised!r} {_when(len(rows))}, and the kernel does not"
+    return rows, None
 
 
 def _compare(
     translation: "Translation", seed: int | None, actions: NDArray[np.float64], found: NDArray[np.float64]
 ) -> tuple[str | None, bool]:
+    if not len(found):
+        return None, False
+    each = map(translation.actions.unflatten, actions)
+    return _judge(*_on_env(translation, seed, lambda _: next(each), len(found) - 1), found)
+
+
+def _judge(rows: list[list[float]], failure: str | None, found: NDArray[np.float64]) -> tuple[str | None, bool]:
     """What the env does otherwise than the kernel did, and whether rounding has carried them apart."""
-    env, flatten, rows, failure = translation.env, translation.observations.flatten, [], None
-    outcome: list[Any]
-    try:
-        for step in range(len(found)):
-            if step == 0:
-                observation, outcome = env.reset(seed=seed)[0], [0.0, False, False]
-            else:
-                observation, *outcome, _ = env.step(translation.actions.unflatten(actions[step - 1]))
-            rows.append(np.append(flatten(observation), [float(outcome[0]), bool(outcome[1]), bool(outcome[2])]))
-            if outcome[1] or outcome[2]:
-                break
-    except Exception as raised:
-        failure = f"the env raises {raised!r} {_when(len(rows))}, and the kernel does not"
     if any(len(row) != found.shape[1] for row in rows):
         return "the env gives an observation that does not have the shape of its space", False
     expected, found = np.reshape(rows, (len(rows), found.shape[1])), found[: len(rows)]

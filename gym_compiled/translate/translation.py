@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -95,13 +95,18 @@ class Translation:
         batch.setup[...] = self.setups()[0]
         return batch
 
+    @functools.cached_property
+    def one_lane(self) -> Batch:
+        """For replays, which would otherwise spend longer on making it than on playing."""
+        return self.batch(1, self.time_limit)
+
     def mismatch(self, seeds: Sequence[int], *, steps: int = 100, episodes: int = 1) -> str | None:
         """Play the start of each seed's episodes on the kernel and on the env, and describe the first disagreement."""
         return first_mismatch(self, seeds, steps, episodes)
 
-    def mismatch_with(self, seed: int, actions: ArrayLike) -> str | None:
-        """Likewise for one episode with the given flattened actions, of shape (steps, action_size)."""
-        return mismatch_with(self, seed, np.asarray(actions, np.float64))
+    def mismatch_with(self, seed: int, act: Callable[[Any], Any], steps: int) -> str | None:
+        """Likewise for one episode, with the actions that `act` gives for the env's observations."""
+        return mismatch_with(self, seed, act, steps)
 
 
 def translate(env: gym.Env[Any, Any], origin: ArrayLike | None = None) -> Translation:

@@ -284,7 +284,7 @@ class Agent(Learner):
         if not self._tests:
             return now
         started, nominee, scaling = working_time(), self.algorithm.nominee(now.state), self._ready.scaling
-        inputs = b"" if scaling is None else scaling.shift.tobytes() + scaling.scale.tobytes()
+        inputs = b"" if scaling is None else scaling.as_bytes()
         digest = hashlib.sha256(nominee.network.weights.tobytes() + inputs).hexdigest()
         if digest == now.tested:
             return now

@@ -99,7 +99,7 @@ class TrainingSearch(Search):
 
     def replay(self, network: Network, scaling: Scaling | None) -> float:
         """The fitness of a policy that has a scaling of its own, on the generation's latest episodes."""
-        return float(self._counted(alone(network), scaling, self._latest).returns.mean())
+        return float(np.add.reduce(self._counted(alone(network), scaling, self._latest).returns[0])) / self._latest.each
 
     def sample(self, network: Network, scaling: Scaling | None, episodes: int) -> Results:
         """A policy's results on so many fresh episodes."""

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
+from neuroevo.algorithms.compiled_random import standard_normal
 from neuroevo.algorithms.es_parts import Ascent, adam, annealed, antithetic, search_gradient, signed_ranks
 from neuroevo.algorithms.integrity import check_like_start, require
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, random_weights, wiring
@@ -72,11 +73,11 @@ class ES(Algorithm):
         sigma = annealed(self.sigma, self.final_sigma, step, self.anneal_generations)
         rate = annealed(self.learning_rate, self.final_rate, step, self.anneal_generations)
 
-        noise = search.rng.standard_normal((self.pairs, centre.layout.size), np.float32)
+        noise = standard_normal(search.draw_seed(), (self.pairs, centre.layout.size))
         candidates = antithetic(centre, noise, sigma)
         plus, minus = search.evaluate(candidates, in_pairs=True).reshape(-1, 2).T
         ascent = self.ascent(search_gradient(noise, self.utilities(plus, minus)), state, step)
-        if np.array_equal(plus, minus):  # A plateau has no gradient: try elsewhere on it.
+        if not np.count_nonzero(plus != minus):  # A plateau has no gradient: try elsewhere on it.
             moved = candidates[0]
         else:
             change = np.float32(rate) * (ascent.direction - np.float32(self.weight_decay) * centre.weights)

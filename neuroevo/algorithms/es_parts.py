@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gym_compiled.jit import compiled
 from neuroevo.algorithms.search import Fitness
 from neuroevo.networks.layout import Network, Population, Weights
 
@@ -12,21 +13,41 @@ _MOMENTUM_DECAY, _SQUARES_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 
 def antithetic(centre: Network, noise: Weights, sigma: float) -> Population:
     """For each row of `noise`, the centre plus sigma times that row, and then the centre minus it."""
-    pairs = centre.weights + noise[:, None] * np.array([[sigma], [-sigma]], np.float32)
-    return Population(centre.layout, pairs.reshape(-1, centre.layout.size))
+    pairs = np.empty((2 * len(noise), centre.layout.size), np.float32)
+    _mirror_around(centre.weights, noise, np.float32(sigma), pairs)
+    return Population(centre.layout, pairs)
+
+
+@compiled
+def _mirror_around(centre: Weights, noise: Weights, sigma: np.float32, pairs: Weights) -> None:
+    for pair in range(len(noise)):
+        row, plus, minus = noise[pair], pairs[2 * pair], pairs[2 * pair + 1]
+        for index in range(len(centre)):
+            plus[index], minus[index] = centre[index] + sigma * row[index], centre[index] - sigma * row[index]
 
 
 def signed_ranks(differences: Fitness) -> Fitness:
     """Ranks by size, within ±1: one lucky pair must not outweigh the rest."""
     sizes = np.abs(differences)
-    ranks = np.searchsorted(np.sort(sizes), sizes, side="right") / len(sizes)
+    ranks = np.sort(sizes).searchsorted(sizes, "right") / len(sizes)
     return np.sign(differences) * ranks
 
 
 def search_gradient(noise: Weights, utilities: Fitness) -> Weights:
     """The mean of the rows of `noise`, each times its utility."""
-    # Not BLAS, whose rounding depends on the CPU.
-    return np.add.reduce(noise * utilities.astype(np.float32)[:, None]) / len(noise)
+    total = np.zeros(noise.shape[1], np.float32)
+    _add_rows(noise, utilities, total)
+    total /= len(noise)
+    return total
+
+
+@compiled
+def _add_rows(rows: Weights, factors: Fitness, total: Weights) -> None:
+    """Not BLAS, whose rounding depends on the CPU."""
+    for number in range(len(rows)):
+        row, factor = rows[number], np.float32(factors[number])
+        for index in range(len(total)):
+            total[index] += factor * row[index]
 
 
 class Ascent(NamedTuple):

@@ -106,5 +106,6 @@ Player: TypeAlias = Callable[[Episodes], Results]
 
 def _total_moments(each: NDArray[np.float64], lengths: NDArray[np.int64]) -> Moments:
     """Moments from episodes' own sums, shape (episodes, 2, inputs), always added in one order."""
-    count = np.full((1, each.shape[2]), lengths[: len(each)].sum(), np.float64)
-    return np.concatenate([count, each.sum(axis=0)])
+    moments = np.empty((3, each.shape[2]))
+    moments[0], moments[1:] = np.add.reduce(lengths[: len(each)]), np.add.reduce(each)
+    return moments

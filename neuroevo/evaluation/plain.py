@@ -11,7 +11,7 @@ from gym_compiled.env import choices_of
 from neuroevo.evaluation.episodes import RESULT, TALLIED, Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout, Population, checked_weights
-from neuroevo.networks.policy import NOT_FINITE, Stepper, decide
+from neuroevo.networks.policy import NOT_FINITE, Policy, Stepper, decide
 from neuroevo.networks.scaling import Scaling
 from neuroevo.tasks.episode import Arena, BadObservation, Ending, play
 from neuroevo.tasks.generators import GlobalDraws
@@ -83,8 +83,16 @@ def _controls(interface: Interface, layout: Layout) -> tuple[Stepper, list[Actor
     return stepper, [actor(stepper, interface, tallied) for tallied in (False, True)]
 
 
+def policy_actor(policy: Policy) -> Actor:
+    """For one episode. It acts as `predict` does, and sooner."""
+    stepper = Stepper(policy.network.layout, policy.interface)
+    stepper.plan.scale_by(policy.scaling)
+    stepper.start(policy.network.weights)
+    return actor(stepper, policy.interface, tallied=False)
+
+
 def actor(stepper: Stepper, interface: Interface, tallied: bool) -> Actor:
-    address, actions, decode = stepper.address, stepper.actions, interface.decode
+    actions, decode = stepper.actions, interface.decode
     write, shape = interface.writer(stepper.inputs), interface.plain_shape
     inputs = stepper.inputs.reshape(shape or -1)
     # As the NumPy integers that `predict` gives, which Gymnasium's envs also check fastest.
@@ -99,7 +107,7 @@ def actor(stepper: Stepper, interface: Interface, tallied: bool) -> Actor:
                 write(observation)
             except (ValueError, TypeError, LookupError) as error:
                 raise BadObservation(interface.misfit(error)) from None
-        choice = decide(address, tallied)
+        choice = decide(stepper.address, tallied)
         if choice == NOT_FINITE:
             raise BadObservation
         return choices[choice] if choices else decode(actions)

@@ -8,12 +8,14 @@ import numpy as np
 
 from neuroevo.evaluation.compiled import Rollouts, were_cut_off
 from neuroevo.evaluation.episodes import TALLIED, Episodes, Results
-from neuroevo.evaluation.plain import Actor, PlainEvaluator, play_in_turn
+from neuroevo.evaluation.plain import PlainEvaluator, policy_actor
 from neuroevo.evaluation.predictors import actor_of
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Population
+from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling
-from neuroevo.tasks.episode import ENDLESS, Arena, endless
+from neuroevo.tasks.episode import ENDLESS, endless
+from neuroevo.tasks.generators import turns
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import time_limit
 
@@ -52,24 +54,10 @@ def is_audited(generation: int) -> bool:
 
 def audit(translation: "Translation", task: EnvTask, policy: Any, seed: int) -> str | None:
     """Have a policy play the real env, and say where the kernel, given the same actions, does otherwise."""
-    actions: list[Any] = []
-
-    def actor_for(_: int) -> Actor:
-        act = actor_of(policy)
-        actions.clear()
-
-        def recording(observation: Any) -> Any:
-            action = act(observation)
-            actions.append(translation.actions.flatten(action))
-            return action
-
-        return recording
-
-    episode = Episodes(seed, 1, step_limit=min(time_limit(task.env) or _LONGEST_REPLAY, _LONGEST_REPLAY))
-    with task.lock:
+    with task.lock, turns.take():  # Past a flag, the env may draw from the global generators.
         task.interruptions += 1
-        play_in_turn(Arena(task.env, task.name), task.draws, episode, range(1), actor_for)
-        return translation.mismatch_with(seed, np.array(actions))
+        act = policy_actor(policy) if type(policy) is Policy else actor_of(policy)
+        return translation.mismatch_with(seed, act, _LONGEST_REPLAY)
 
 
 class TranslatedEvaluator(PlainEvaluator):

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gym_compiled.maths import TANH_COEFFICIENTS, TANH_SATURATION
-from neuroevo.networks.interface import leaves
+from gym_compiled.spaces import leaves
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import CLIP
 

@@ -1,18 +1,18 @@
 """How a network meets an env: observations as flat float32 inputs, and outputs as actions."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gym_compiled import Mirror
+from gym_compiled.spaces import Leaf, leaves, parts_of
 from neuroevo.errors import UsageError
 
 Space: TypeAlias = spaces.Space[Any]
-Path: TypeAlias = tuple[Any, ...]
 
 MAX_WIDTH = 2**20
 """The most inputs, or outputs, that a network may have."""
@@ -27,49 +27,13 @@ _WIDEST_BOUNDED = 1e9  # Wider bounds are someone's way of writing "infinite".
 _LARGEST_EXACT = 2**24  # float32 holds every whole number up to here.
 _FAR = 1e4
 _WHOLE_NUMBERS = frozenset({int, np.int64, np.int32, np.uint8})
-_LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
-class Leaf(NamedTuple):
-    """A space that contains no other, and where its values sit in the whole."""
-
-    path: Path
-    space: Any
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.space.shape)
-
-    @property
-    def choices(self) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
-        """For a discrete space, the first choice and the number of choices of each element."""
-        if isinstance(self.space, spaces.Discrete):
-            return np.ravel(self.space.start).astype(np.int64), np.ravel(self.space.n).astype(np.int64)
-        if isinstance(self.space, spaces.MultiDiscrete):
-            return np.ravel(self.space.start).astype(np.int64), np.ravel(self.space.nvec).astype(np.int64)
-        return None
-
-    @property
-    def width(self) -> int:
-        """The inputs or outputs that it takes: one per number, or one per choice."""
-        return self.size if self.choices is None else int(self.choices[1].sum())
-
-
-def _parts_of(space: Any) -> Iterable[tuple[Any, Space]]:
-    return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-
-
-def leaves(space: Space, path: Path = ()) -> Iterator[Leaf]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key, part in _parts_of(space):
-            yield from leaves(part, (*path, key))
-    elif isinstance(space, _LEAVES):
-        yield Leaf(path, space)
-    else:
-        raise UsageError(
-            f"the space {space} is not supported. Use Box, Discrete, MultiDiscrete or MultiBinary, "
-            "or a Tuple or Dict of them"
-        )
+def _leaves_of(space: Space) -> list[Leaf]:
+    try:
+        return list(leaves(space))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 class Interface:
@@ -95,7 +59,7 @@ class Interface:
         self.mirror, self.origin = mirror, origin
         is_plain = isinstance(observation_space, spaces.Box) and origin is None
         self.plain_shape = observation_space.shape if is_plain else None
-        self._observed, acted = list(leaves(observation_space)), list(leaves(action_space))
+        self._observed, acted = _leaves_of(observation_space), _leaves_of(action_space)
         self.inputs = sum(leaf.width for leaf in self._observed)
         self.outputs = sum(leaf.width for leaf in acted)
         for name, width in (("inputs", self.inputs), ("outputs", self.outputs)):
@@ -156,14 +120,11 @@ class Interface:
             writers.append(_leaf_writer(leaf, inputs[span], None if self.origin is None else self.origin[span]))
         if not self._observed[0].path:
             return writers[0]
-        parts = [(leaf.path, write) for leaf, write in zip(self._observed, writers, strict=True)]
+        parts = [(leaf.within, write) for leaf, write in zip(self._observed, writers, strict=True)]
 
         def write_all(observation: Any) -> None:
-            for path, write in parts:
-                part = observation
-                for key in path:
-                    part = part[key]
-                write(part)
+            for within, write in parts:
+                write(within(observation))
 
         return write_all
 
@@ -191,7 +152,7 @@ class Interface:
         """Refuse an env whose spaces this interface was not made for. Observed bounds may differ."""
 
         def outline(space: Space) -> list[Any]:
-            return [(leaf.path, leaf.space.shape, leaf.width) for leaf in leaves(space)]
+            return [(leaf.path, leaf.space.shape, leaf.width) for leaf in _leaves_of(space)]
 
         if outline(observation_space) != outline(self.observation_space) or action_space != self.action_space:
             raise UsageError(
@@ -235,8 +196,7 @@ def _leaf_writer(leaf: Leaf, inputs: NDArray[Any], origin: NDArray[np.float64] |
 
 
 def _encode(leaf: Leaf, observation: Any, precise: bool) -> NDArray[Any]:
-    for key in leaf.path:
-        observation = observation[key]
+    observation = leaf.within(observation)
     shape, choices = leaf.space.shape, leaf.choices
     values: Any = np.asarray(observation, np.float64 if precise or choices is not None else np.float32)
     if values.shape != shape and values.shape[1:] != shape:
@@ -277,7 +237,7 @@ def _decoder(space: Any, first: int) -> Callable[[NDArray[np.float32]], Any]:
     """A function from the heads' numbers, (heads,) or (batch, heads), to a new action or batch."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = {}
-        for key, part in _parts_of(space):
+        for key, part in parts_of(space):
             parts[key] = _decoder(part, first)
             first += sum(leaf.size for leaf in leaves(part))
         if isinstance(space, spaces.Tuple):

@@ -1,10 +1,13 @@
 """Observation normalisation: running moments, and the scaling that they give."""
 
+import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gym_compiled.jit import compiled
 
 Moments: TypeAlias = NDArray[np.float64]
 """Shape (3, inputs): the count of observations, their sum, and the sum of their squares."""
@@ -21,7 +24,10 @@ class Scaling:
     scale: NDArray[np.float32]
 
     def is_like(self, other: "Scaling | None") -> bool:
-        return other is not None and np.array_equal(self.shift, other.shift) and np.array_equal(self.scale, other.scale)
+        return other is not None and self.as_bytes() == other.as_bytes()
+
+    def as_bytes(self) -> bytes:
+        return self.shift.tobytes() + self.scale.tobytes()
 
 
 def scaling_from(moments: Moments, continuous: NDArray[np.bool_]) -> Scaling:
@@ -29,9 +35,18 @@ def scaling_from(moments: Moments, continuous: NDArray[np.bool_]) -> Scaling:
 
     Any other keeps its sign and at most size 1, so that a constant can still serve as a bias.
     """
-    count, total, squares = moments
-    mean, mean_square = total / np.maximum(count, 1), squares / np.maximum(count, 1)
-    variance = mean_square - mean * mean
-    varies = continuous & (variance > 1e-12 * mean_square + 1e-30)
-    spread = np.sqrt(np.where(varies, variance, np.maximum(mean_square, 1)))
-    return Scaling((mean * varies).astype(np.float32), (1 / spread).astype(np.float32))
+    shift, scale = np.empty((2, len(continuous)), np.float32)
+    _standardise(moments, continuous, shift, scale)
+    return Scaling(shift, scale)
+
+
+@compiled
+def _standardise(
+    moments: Moments, continuous: NDArray[np.bool_], shift: NDArray[np.float32], scale: NDArray[np.float32]
+) -> None:
+    for index in range(len(continuous)):
+        count = max(moments[0, index], 1)
+        mean, mean_square = moments[1, index] / count, moments[2, index] / count
+        variance = mean_square - mean * mean
+        varies = continuous[index] and variance > 1e-12 * mean_square + 1e-30
+        shift[index], scale[index] = mean * varies, 1 / math.sqrt(variance if varies else max(mean_square, 1))
