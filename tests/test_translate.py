@@ -58,6 +58,57 @@ def test_a_dictionary_gains_keys_that_depend_on_the_episode():
     assert_same(small_env(step, "self.visits.clear()", "self.visits = {}"), steps=6, tolerance=0)
 
 
+def test_copies_are_not_views_and_zip_draws_only_what_it_takes():
+    step = """
+        starts = np.zeros((3, 2))
+        place, part = rng.choice(starts), starts.flat[1:]
+        place += 1
+        part += 2
+        return starts, list(zip(range(2), (rng.random() for _ in range(5)))), rng.random()
+    """
+    assert_same(small_env(step), steps=2, tolerance=0)
+
+
+def test_a_history_that_is_read_only_at_its_end_has_no_limit_and_a_deck_runs_down():
+    step = """
+        if action:
+            self.history.append(rng.random())
+            self.log.append({"cost": action})
+        info = {"total": sum(row["cost"] for row in self.log)}
+        change = self.history[-1] - self.history[-2] if len(self.history) >= 2 else 0.0
+        return len(self.history), change, sum(self.history[-3:]), self.deck.pop() if self.deck else -1
+    """
+    env = small_env(step, "self.history, self.log, self.deck = [], [], list(range(40))")
+    assert_same(env, steps=120, lanes=4, tolerance=1e-12)
+
+
+def test_values_are_dealt_through_a_mask_and_a_defaultdict_fills_up():
+    step = """
+        again = self.dice < 2 * action
+        self.dice[again] = rng.integers(1, 7, again.sum())
+        for name, die in zip("ab", self.dice):
+            self.totals[name] += die
+        self.turns.rotate(action)
+        return self.dice, max(self.totals.values()), self.turns[0]
+    """
+    reset = """
+        self.dice, self.totals = np.ones(3, int), collections.defaultdict(int)
+        self.turns = collections.deque([1, 2, 3])
+    """
+    assert_same(small_env(step, reset), steps=4, tolerance=0)
+
+
+def test_dataclasses_are_ordered_by_the_fields_that_compare():
+    job = "@dataclasses.dataclass(order=True)\nclass Job:\n due: int\n size: int = dataclasses.field(compare=False)\n"
+    step = "return min(Job(2, 9), Job(action, 1)).size, Job(action, 0) >= Job(2, 1)"
+    assert_same(small_env(step, before=job), steps=1, tolerance=0)
+
+
+def test_a_length_whose_square_overflows_is_flagged():
+    flagged, _ = play_both(small_env("return np.hypot(1e200 * (rng.random() < 0.5), 1)"), steps=1)
+    assert 0 < flagged.sum() < len(flagged)
+
+
 def test_only_the_episodes_that_meet_what_cannot_be_translated_are_flagged():
     step = """
         number = rng.integers(12)

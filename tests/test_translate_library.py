@@ -50,6 +50,9 @@ EXPRESSIONS = {
         np.unravel_index(i, (2, 2)), np.ravel_multi_index((i, 1), (4, 2)), np.interp(x, [-1, 0, 2], [3, 5, 4])
         np.pad(m, 1, constant_values=x), np.pad(k, 1, "wrap"), np.insert(k, 1, x), np.split(v, [1]), m.flat[i]
         list(np.ndenumerate(m)), v[[]].sum(), np.split(m, 2), np.divmod(k, 2), np.linspace(n, x, 4)
+        np.r_[w, 1.0], np.r_[k, x, v], np.c_[v, k], np.fromiter(k, float), np.divide(v, y, out=w * 0.0, where=k > 0)
+        np.roll(k, i), np.rot90(m, k=i), np.diff(m, axis=0), np.diff(v, 2), np.gradient(v, y), np.block([[m], [x, y]])
+        np.fill_diagonal(d := m.copy(), x) or d
         np.select([v > 1, v > 0], [1, w], 3), np.logaddexp(x, n)
     """,
     "reductions": """
@@ -64,6 +67,7 @@ EXPRESSIONS = {
         np.sort(k), np.argsort(v), np.digitize(x, [-1, 0, 1]), np.searchsorted([0, 1, 2], k), v[v > 0].sum()
         len(np.argwhere(m > 0)), np.flatnonzero(k > 0).sum(), np.where(k > 0)[0].size, np.median(k), np.ptp(v)
         k.astype(np.uint8).sum() * 2, np.average(k, weights=w), np.polyval(k, x)
+        np.einsum("ij,kj->ki", m, m + 1), np.trapezoid(v, dx=y)
         np.inner(m, v[:2]), np.bincount([i, 1], minlength=4)
     """,
     "containers": """
@@ -74,6 +78,7 @@ EXPRESSIONS = {
         len(list(filter(None, k))), sum(range(i))
         next((j for j in range(3) if k[j] > 0), -1), [0, 1, 2, 3].index(i), [1, 1, n].count(1), (n, i) < (0, 2)
         functools.reduce(max, k, n), list(itertools.pairwise(k))
+        dict.fromkeys("ab", n)["b"], (c := collections.Counter(k))[1], len(c), max(c.values()), c.most_common(1)
         bisect.bisect([0, 1, 2], n), bisect.bisect_left([0, 1], n)
         min([(1, x), (2, 0.0)], key=operator.itemgetter(1)), operator.attrgetter("size")(v)
         (n, i) == (1, 1), [n, i] in [[1, 1], [2, 0]], dict(a=x, **{"b": n})["b"], len({0, 1} - {i}), len({0, 1} | {i})
@@ -91,6 +96,7 @@ EXPRESSIONS = {
         rng.random() if b else 0.0, b and rng.random() < 0.5, rng.beta(y, 2)
         rng.gamma(y), rng.laplace(), rng.lognormal()
         rng.dirichlet([y, 1, 2]), rng.choice([{"a": x}, {"a": 1}])["a"]
+        rng.multinomial(i, [0.2, 0.5, 0.3])
         rng.triangular(-4, x, 4), rng.geometric(0.3), rng.random(dtype=np.float32)
         rng.multivariate_normal([x, y], [[2, 1], [1, 3]]), rng.choice(3 + i, 2, replace=False)
     """,

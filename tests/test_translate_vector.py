@@ -63,6 +63,8 @@ def test_mistakes_get_clear_errors():
         envs.reset(options={"place": 1})
     env._max_episode_steps = 6
     with pytest.raises(RuntimeError, match="has been changed"):
+        envs.step((np.array([0, 1]), np.zeros((2, 1))))
+    with pytest.raises(RuntimeError, match="has been changed"):
         envs.reset()
     with pytest.raises(Untranslatable, match="grows"):
         make_vec("Blackjack-v1")

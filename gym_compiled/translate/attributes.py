@@ -11,7 +11,7 @@ import numpy as np
 
 from gym_compiled.translate.arrays import rearranged
 from gym_compiled.translate.errors import Refused, Untranslatable
-from gym_compiled.translate.heap import Array, Bound, Dict, List, Record, type_of
+from gym_compiled.translate.heap import Array, Bound, Dict, Flat, List, Record, type_of
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import is_generated
 from gym_compiled.translate.paths import split, tracer
@@ -25,7 +25,7 @@ _ARRAY_ATTRIBUTES = {
     "ndim": lambda array: len(array.shape),
     "size": lambda array: array.index.size,
     "dtype": lambda array: array.dtype,
-    "flat": lambda array: replace(array, index=array.index.ravel()),
+    "flat": lambda array: Flat(array.buffer, array.index.ravel(), array.dtype, array.shift),
     "T": lambda array: rearranged(array, np.transpose),
 }
 
@@ -102,6 +102,8 @@ def _of_record(record: Record, name: str) -> Value:
     live = tracer().live
     if isinstance(live.class_attribute(record.type, "__getattribute__"), types.FunctionType):
         raise Untranslatable(f"{record.type.__name__}.__getattribute__")
+    if name == "__dict__" and record.real is not None:
+        raise Refused(f"`vars` or `__dict__` of a {record.type.__name__}, through which a change could go unseen")
     inherited = live.class_attribute(record.type, name)
     if isinstance(inherited, property):
         return _bind(inherited, name, record)

@@ -18,6 +18,7 @@ from gym_compiled.translate.frames import Function, Surroundings
 from gym_compiled.translate.heap import Array, Bound, Dict, List, Record, Stream, is_fixed, type_of
 from gym_compiled.translate.library import LIBRARY, Rule, is_pure, name_of
 from gym_compiled.translate.library.draws import UNSEEDED
+from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import is_generated, special_method
 from gym_compiled.translate.paths import split, split_all, tracer, unknown
@@ -46,7 +47,12 @@ def call(function: Value, /, *args: Value, **keywords: Value) -> Value:
         case Record() if isinstance(function.real, types.GenericAlias):
             return call(function.real.__origin__, *args, **keywords)
     _refuse_unseeded(function, args)
+    if function is vars and args:
+        return call(getattr, *args, "__dict__")
     rule = LIBRARY.get(function)
+    if isinstance(function, np.ufunc) and function.nout == 1 and keywords.keys() == {"out", "where"}:
+        results = call(np.where, keywords["where"], ufunc(function, *args), keywords["out"])
+        return split(keywords["out"], lambda out: store_result(out, results))
     if is_pure(function) and keywords.get("out") is None:
         keywords.pop("out", None)
         return _call_pure(function, rule, args, keywords)
@@ -67,7 +73,17 @@ def call(function: Value, /, *args: Value, **keywords: Value) -> Value:
     # Tracing goes on, to see whether what follows outlasts the episode.
     reason = f"a call to {name_of(function.real if isinstance(function, Record) else function)}"
     tracer().flag(reason)
+    if args and function is not print:
+        _refuse_if_lasting(args[0], reason)
     return Unknown(reason, tracer().place)
+
+
+def _refuse_if_lasting(argument: Value, reason: str) -> None:
+    """A function such as `heapq.heappush` changes its first argument."""
+    trace, owner = tracer(), argument.buffer if isinstance(argument, Array) else argument
+    if isinstance(argument, Array | List | Dict) and owner in trace.live.origins and owner not in trace.world.store:
+        name = trace.live.origins[owner].name
+        raise Refused(f"{reason}, which may change `{name}` in a way that outlasts the episode")
 
 
 def _is_entered(function: types.FunctionType) -> bool:
@@ -77,6 +93,8 @@ def _is_entered(function: types.FunctionType) -> bool:
 def _refuse_unseeded(function: Any, args: tuple[Value, ...]) -> None:
     receiver = args[0] if args else None
     real = function.real if isinstance(function, Record) else function
+    if real is random.Random or real is np.random.RandomState:
+        raise Refused(f"a generator made by {real.__name__}(): use self.np_random, or np.random.default_rng(seed)")
     is_global = isinstance(getattr(real, "__self__", None), _GENERATORS) or real is np.random.seed
     if is_global or (
         isinstance(receiver, Record) and isinstance(receiver.real, _GENERATORS) and _is_method(real, receiver)
@@ -112,6 +130,8 @@ def _follow(rule: Rule, args: tuple[Value, ...], keywords: dict[str, Value]) -> 
 def _call_pure(function: Any, rule: Rule | None, args: tuple[Value, ...], keywords: dict[str, Value]) -> Value:
     """Call a function without effects: really if it can be, and otherwise by its rule."""
     given = [*args, *keywords.values()]
+    if rule and function in (len, bool) and isinstance(args and args[0], List) and isinstance(args[0].content, Tail):
+        return _follow(rule, args, keywords)
     inherited = unknown_among(each.content if isinstance(each, List) else each for each in given)
     if inherited is not None:
         return dataclasses.replace(inherited, may_alias=inherited.may_alias or name_of(function).startswith("np."))

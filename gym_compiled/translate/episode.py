@@ -22,11 +22,12 @@ from gym_compiled.translate.heap import MAX_CELLS, Array, Bound, Dict, Generator
 from gym_compiled.translate.layout import MAX_ROUNDS, Layout
 from gym_compiled.translate.library.envs import Inner, wrongly_stepped
 from gym_compiled.translate.live import Changes, Live
+from gym_compiled.translate.logs import NeedsRoom
 from gym_compiled.translate.numbers import convert, require
 from gym_compiled.translate.operators import truth
 from gym_compiled.translate.paths import PathEnded, Retrace, Trace, World, current_trace, known, tracer
 from gym_compiled.translate.sequences import unpack
-from gym_compiled.translate.slots import NeedsRoom, Slot
+from gym_compiled.translate.slots import Slot
 from gym_compiled.translate.subscripts import get_item
 from gym_compiled.translate.ufuncs import higher, lower
 from gym_compiled.translate.values import Choice, Scalar, Value, node_of, scalar, select
@@ -163,7 +164,8 @@ def _settle(layout: Layout, start: World, step: Callable[[], Stage]) -> Stage:
         before = trace.world.copy()
         try:
             stage = step()
-        except NeedsRoom:
+        except NeedsRoom as need:
+            need.grant()
             layout.fit(start)
             continue
         if not layout.widen(start, before, trace.world):

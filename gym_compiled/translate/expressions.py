@@ -12,6 +12,7 @@ from gym_compiled.translate.errors import Place, Untranslatable
 from gym_compiled.translate.frames import Frame, Function
 from gym_compiled.translate.graph import FALSE, Node
 from gym_compiled.translate.heap import Dict, Entry, Items, List, Stream, is_fixed
+from gym_compiled.translate.logs import Unread
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import binary, truth
 from gym_compiled.translate.paths import split_all, tracer, unknown
@@ -95,7 +96,8 @@ def value_of(node: ast.expr, frame: Frame) -> Value:
         case ast.GeneratorExp():
             return _comprehension(node.elt, node.generators, frame.capture())
         case ast.ListComp():
-            return tracer().call(list, _comprehension(node.elt, node.generators, frame))
+            items = _comprehension(node.elt, node.generators, frame)
+            return items if isinstance(items, Unknown) else tracer().call(list, items)
         case ast.SetComp():
             return _as_set(_comprehension(node.elt, node.generators, frame))
         case ast.DictComp():
@@ -168,7 +170,7 @@ def _display(elements: Sequence[ast.expr], frame: Frame) -> Items:
     return Items.sparse(entries)
 
 
-def _as_set(items: Stream) -> Value:
+def _as_set(items: Value) -> Value:
     made = tracer().call(set, items)
     made.is_ordered = False  # CPython builds these in ways of its own.
     return made
@@ -220,8 +222,12 @@ def define(definition: Definition, frame: Frame) -> Function:
     return Function(definition, frame.around, frame.capture(), defaults, named)
 
 
-def _comprehension(element: ast.expr, clauses: Sequence[ast.comprehension], frame: Frame) -> Stream:
+def _comprehension(element: ast.expr, clauses: Sequence[ast.comprehension], frame: Frame) -> Value:
     source = value_of(clauses[0].iter, frame)
+    if isinstance(source, List) and isinstance(source.content, Unread) and len(clauses) == 1:
+        parts = [each for part in (element, *clauses[0].ifs) for each in ast.walk(part)]
+        if not any(isinstance(each, ast.Call | ast.NamedExpr) for each in parts):  # It may be only for `info`.
+            return source.content.alone()
     return Stream(_turns(element, clauses, iterate(source, in_order=False), graph.TRUE, frame), is_ordered(source))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gym_compiled.translate import graph
 from gym_compiled.translate.errors import Place, TooLarge, Untranslatable
 from gym_compiled.translate.graph import FALSE, TRUE, Node
+from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.paths import Mutable, tracer
 from gym_compiled.translate.values import (
     IGNORED,
@@ -164,7 +165,9 @@ class List(Mutable):
 
     def merge(self, condition: Node, if_true: Any, if_false: Any) -> Any:
         if (inherited := unknown_among((if_true, if_false))) is not None:
-            return inherited
+            if not isinstance(inherited, Tail):
+                return inherited
+            return if_true.merged(condition, if_false) if inherited is if_true else inherited.alone()
         size = max(len(if_true.entries), len(if_false.entries))
         pairs = [(if_true.entry(index), if_false.entry(index)) for index in range(size)]
         entries = [
@@ -243,6 +246,10 @@ class Array(Symbolic):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.index.shape
+
+
+class Flat(Array):
+    """`array.flat`, whose slices are copies."""
 
 
 @dataclass(frozen=True, eq=False)

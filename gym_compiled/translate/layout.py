@@ -31,8 +31,9 @@ from gym_compiled.translate.heap import (
     as_cells,
     boxed,
 )
+from gym_compiled.translate.logs import Tail, Unread
 from gym_compiled.translate.paths import Mutable, World, tracer
-from gym_compiled.translate.slots import Alias, Content, Position, Slot, Unread, Variant
+from gym_compiled.translate.slots import Alias, Content, Position, Slot, Variant
 from gym_compiled.translate.values import (
     IGNORED,
     KINDS,
@@ -51,6 +52,7 @@ from gym_compiled.translate.values import (
     pick,
     same,
     scalar,
+    select,
     tuple_like,
 )
 
@@ -96,6 +98,8 @@ class Layout:
                     self._roots[target, key] = Position(name, name)
         self.fit(first)
         self.fit(after)
+        if self._changes > changes and not self._capacity:
+            self.fit(first)  # A list may have just come to be kept by its end.
         return self._changes > changes
 
     def fit(self, world: World) -> None:
@@ -162,13 +166,15 @@ class Layout:
     def _entries(self, content: Value, owner: List, variant: Variant, saving: bool) -> dict[Hashable, Value]:
         is_own = isinstance(content, Unread) and content.variant is variant
         if isinstance(content, Unknown) and not is_own and variant.unknown is None:
-            variant.unknown, self._changes = content, self._changes + 1
-        if variant.capacity == 0 or isinstance(content, Unknown):
-            return {}
-        if len(content.entries) > variant.size or variant.growths < 0 or (variant.capacity or 0) > variant.size:
+            variant.unknown = content.alone() if isinstance(content, Unread) else content
+            self._changes += 1
+        if isinstance(content, Unknown):
+            return _end_of(content, variant.last) if is_own else {}
+        is_due = len(content.entries) > variant.size or variant.growths < 0 or (variant.capacity or 0) > variant.size
+        if is_due and variant.capacity != 0:
             self._grow(variant, len(content.entries), owner)
         if variant.capacity == 0:
-            return {}
+            return _end_of(content, variant.last)
         if variant.capacity:
             content = content.pack()
             if saving:
@@ -187,7 +193,8 @@ class Layout:
             if variant.growths > (0 if limit else 1):
                 if self._capacity is None and not limit:
                     raise GrowsInLoop("a list that grows in a loop, with no limit in sight")
-                variant.capacity = limit or self._capacity
+                waits = self._capacity == 0 and not owner.maxlen
+                variant.capacity, variant.limit = 0 if waits else limit or self._capacity, limit
         if variant.capacity:
             size = variant.capacity = max(variant.capacity, variant.size)
             variant.packed = size
@@ -245,22 +252,24 @@ class Layout:
             raise Refused(f"`{position.root}` holds objects that refer to each other")
         tracer().spend()
         for variant, parts in self._by_variant(position, value, saving=False)[1].items():
-            widened = []
+            widened, has_shrunk = [], False
             for key, part in parts.items():
                 changes = self._changes
                 self._fit(self._part(variant, key, position), part)
                 if self._changes > changes and isinstance(key, int):
                     widened.append(part)
+                has_shrunk |= self._changes > changes and isinstance(key, tuple)
             if isinstance(owner_of(variant.example), List | Buffer) and (
                 self._rounds > _PATIENT_ROUNDS or variant.capacity
             ):
-                self._spread(variant, widened[:1] + widened[-1:], position)
+                self._spread(variant, widened[:1] + widened[-1:], position, has_shrunk or bool(variant.capacity))
         self._fit_slots(position, value)
 
-    def _spread(self, variant: Variant, examples: list[Value], position: Position) -> None:
+    def _spread(self, variant: Variant, examples: list[Value], position: Position, may_be_absent: bool) -> None:
         sightings = self._sightings
         for key, part in variant.parts.items():
-            for example in examples if isinstance(key, int) else (True, False) if variant.capacity else ():
+            presences = (True, False) if may_be_absent and isinstance(key, tuple) else ()
+            for example in examples if isinstance(key, int) else presences:
                 self._sightings = Sightings()
                 self._fit(part, example)
         self._sightings = sightings
@@ -392,11 +401,27 @@ class Layout:
         if variant.unknown is not None:
             return variant.unknown
         if variant.capacity == 0:
-            return Unread(f"the list `{name}`", Place(), True, variant, self._room_for(variant))
+            room, last = variant.limit or self._room_for(variant), range(-1, -1 - variant.last, -1)
+            ends = parts["length"], tuple(parts.get(index, IGNORED) for index in last)
+            tail = Tail(f"the list `{name}`", Place(), True, variant, room, *ends)
+            return tail.alone() if owner_of(variant.example).type is set else tail
         entries = [
             Entry(node_of(parts[index, "present"]), parts[index]) for index in range(variant.size) if index in parts
         ]
         return Items.sparse((each for each in entries if each.value is not IGNORED), variant.packed)
+
+
+def _end_of(content: Items | Unknown, count: int) -> dict[Hashable, Value]:
+    """A list's length, and its last items under their negative indices."""
+    if isinstance(content, Items):
+        length, last = scalar(content.length(), int), [IGNORED] * count
+        for present, item in content.entries:
+            last = [select(present, new, old) for new, old in zip([item, *last], last, strict=False)]
+    elif isinstance(content, Tail):
+        length, last = content.length, list(content.last)
+    else:
+        length, last = content, []
+    return {"length": length} | {-1 - age: item for age, item in enumerate(last)}
 
 
 def _differing_keys(old: dict[Any, Value], new: dict[Any, Value]) -> list[Any]:

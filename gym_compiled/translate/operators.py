@@ -14,6 +14,7 @@ from gym_compiled.translate.coercion import absorb, is_sequence
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.graph import BOOL, FALSE, TRUE, Node
 from gym_compiled.translate.heap import Array, Dict, Items, List, Record, Stream, is_fixed, type_of
+from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import (
     COMPARISONS,
     absolute,
@@ -103,6 +104,8 @@ def length(value: Value) -> Node:
         entries = mapping_of(without_varying_keys(value)).values()
         fixed = graph.count(graph.negate(holds(each, is_missing)) for each in entries)
         return graph.apply("add", fixed, varying_pairs(value).length())
+    if isinstance(value, List) and isinstance(value.content, Tail):
+        return value.content.count()
     if isinstance(value, List | Stream | Unknown):
         return items_of(value, in_order=False).length()
     return graph.constant(evaluate(len, value.index if isinstance(value, Array) else value))
@@ -162,13 +165,13 @@ def binary(op: str, a: Value, b: Value) -> Value:
 
 
 def _by_methods(op: str, a: Value, b: Value) -> Value:
-    if op in ("eq", "ne") and isinstance(a, Record) and _has_generated_equality(a.type):
+    if op in COMPARISONS and isinstance(a, Record) and _has_generated_comparison(a.type, op):
         if type_of(b) is not a.type:
             return NotImplemented
         names = [field.name for field in dataclasses.fields(a.type) if field.compare]
         return binary(op, *(tuple(tracer().call(getattr, each, name) for name in names) for each in (a, b)))
     for receiver, name, other in ((a, op, b), (b, _MIRRORED.get(op, f"r{op}"), a)):
-        if isinstance(receiver, Record) and op in ("eq", "ne") and _has_generated_equality(receiver.type):
+        if isinstance(receiver, Record) and op in COMPARISONS and _has_generated_comparison(receiver.type, op):
             continue
         method = special_method(receiver, name)
         negated = method is None and name == "ne"
@@ -186,8 +189,8 @@ def is_generated(method: object) -> bool:
     return isinstance(method, FunctionType) and method.__code__.co_qualname.startswith("__create_fn__")
 
 
-def _has_generated_equality(of_type: type) -> bool:
-    return is_generated(tracer().live.class_attribute(of_type, "__eq__"))
+def _has_generated_comparison(of_type: type, op: str) -> bool:
+    return is_generated(tracer().live.class_attribute(of_type, "__eq__" if op == "ne" else f"__{op}__"))
 
 
 def _repeated(sequence: Value, times: Value) -> Value:

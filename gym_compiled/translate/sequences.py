@@ -76,7 +76,7 @@ def without_varying_keys(value: Dict) -> Dict:
 def dict_entries(value: Dict) -> Iterator[tuple[Node, Hashable, Value]]:
     """Whether each key is there, the key, and its value."""
     keys = list(mapping_of(value))
-    there = [graph.negate(holds(value.get(key), is_missing)) for key in keys]
+    there = [tracer().decide(graph.negate(holds(value.get(key), is_missing))) for key in keys]
     if sum(each is not TRUE for each in there) > 1:
         raise Untranslatable("going through a dictionary whose keys depend on the episode")
     for key, present in zip(keys, there, strict=True):
@@ -204,7 +204,7 @@ def for_each_length(items: Items, function: Callable[[list[Value]], Value]) -> V
     if items.is_fixed:
         return function(items.values)
     values = items.pack().values
-    return split_range(items.length(), lambda length: function(values[:length]))
+    return split_range(items.length(), lambda length: function(values[:length]), max(len(values), 64))
 
 
 def unpack(value: Value, count: int) -> list[Value]:

@@ -2,14 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled.translate import graph
 from gym_compiled.translate.heap import Buffer, List
-from gym_compiled.translate.paths import Retrace
 from gym_compiled.translate.values import Unknown, Value
 
 
@@ -32,6 +30,7 @@ class Variant:
         is_copy: Whether it has been an object that had another name too.
         size, packed, growths: For a list: its entries, how many are packed, and how often it has grown.
         capacity: For a list that keeps growing: its room, or 0 while nothing is known to read it.
+        last, limit: While that is 0, how many of its last items are kept, and the room that it seems to need.
         unknown: For a list whose content has not been known, why.
     """
 
@@ -44,6 +43,8 @@ class Variant:
     packed: int = 2**31
     growths: int = -1
     capacity: int | None = None
+    last: int = 0
+    limit: int = 0
     unknown: Unknown | None = None
 
 
@@ -56,22 +57,6 @@ class Position:
     depth: int = 0
     variants: dict[Hashable, Variant] = field(default_factory=dict)
     slots: dict[str | None, Slot] = field(default_factory=dict)
-
-
-class NeedsRoom(Retrace):
-    """A list that was not being kept has been read."""
-
-
-@dataclass(frozen=True, eq=False)
-class Unread(Unknown):
-    """The content of a list that only grows, such as a log. It is not kept unless something reads it."""
-
-    variant: Any = None
-    room: int = 0
-
-    def use(self) -> NoReturn:
-        self.variant.capacity = self.room
-        raise NeedsRoom
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Stage 2, second half: running statements and the bodies of functions."""
 
 import ast
+import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +9,14 @@ from functools import partial
 
 from gym_compiled.translate import graph, loops
 from gym_compiled.translate.attributes import get_attribute, set_attribute
-from gym_compiled.translate.errors import Untranslatable
+from gym_compiled.translate.errors import Raises, Refused, TooLarge, Untranslatable
 from gym_compiled.translate.expressions import OPERATORS, assign, condition_of, define, locate, quoted, value_of
 from gym_compiled.translate.frames import Frame, Function
 from gym_compiled.translate.graph import FALSE, TRUE, Node
 from gym_compiled.translate.heap import Entry, Items, List, Stream, type_of
+from gym_compiled.translate.logs import NeedsRoom
 from gym_compiled.translate.operators import binary, identical, in_place, truth
-from gym_compiled.translate.paths import Exit, Mutable, PathEnded, Retrace, tracer
+from gym_compiled.translate.paths import Exit, Mutable, PathEnded, Retrace, World, tracer
 from gym_compiled.translate.sequences import fixed, is_ordered, iterate
 from gym_compiled.translate.source import YIELDED, local_names
 from gym_compiled.translate.subscripts import delete_item, get_item, set_item
@@ -82,17 +84,58 @@ def _can_see(frame: Frame, changed: Mutable) -> bool:
 
 def run(statements: Sequence[ast.stmt], context: Context) -> None:
     trace = tracer()
-    for statement in statements:
+    for index, statement in enumerate(statements):
         trace.spend()
         locate(statement, context.frame)
+        unsupported = trace.unsupported
         try:
             _run(statement, context)
-        except (Untranslatable, PathEnded, Retrace):
+        except (Refused, Raises, Retrace):
+            raise
+        except PathEnded:
+            if trace.unsupported > unsupported:  # Within a call or a loop.
+                _look_ahead(statements[index:], context, trace.abandoned[-1])
+            raise
+        except Untranslatable:
+            _look_ahead(statements[index:], context, trace.world)
             raise
         except Exception as error:  # A case that nothing here foresaw is one that is not supported.
             if context.frame.around.is_library:
                 raise
+            _look_ahead(statements[index:], context, trace.world)
             raise Untranslatable(quoted(statement)) from error
+
+
+def _look_ahead(statements: Sequence[ast.stmt], context: Context, world: World) -> None:
+    """Learn what the real env may go on to change, from a statement that flags an episode: it may outlast it."""
+    trace, (failed, *rest) = tracer(), statements
+    if not world.path or context.frame.around.is_library:
+        return
+    undo, pending, before = trace.checkpoint(), len(trace.exits), (trace.place, trace.work, trace.unsupported)
+    result = Unknown("what could not be translated", trace.place)
+    steps: list[Callable[[], None]] = [partial(assign, each, result, context.frame) for each in _targets(failed)]
+    steps += [partial(run, getattr(failed, name, ()), context) for name in ("body", "orelse")]
+    steps.append(partial(run, rest, context))
+    trace.world, trace.failed = world.copy(), FALSE
+    for step in steps:
+        with contextlib.suppress(NeedsRoom, TooLarge):
+            trace.attempt(trace.world, step)
+        trace.abandoned.append(trace.world.copy())
+    trace.abandoned += [*(each.world for each in trace.exits[pending:]), world]
+    undo()
+    trace.place, trace.work, trace.unsupported = before
+
+
+def _targets(statement: ast.stmt) -> list[ast.expr]:
+    """What a statement itself assigns to or deletes."""
+    match statement:
+        case ast.Assign() | ast.Delete():
+            return statement.targets
+        case ast.AugAssign() | ast.AnnAssign() | ast.For():
+            return [statement.target]
+        case ast.With():
+            return [item.optional_vars for item in statement.items if item.optional_vars]
+    return []
 
 
 def _run(node: ast.stmt, context: Context) -> None:

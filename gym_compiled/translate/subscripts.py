@@ -1,5 +1,6 @@
 """`container[key]`: reading, assigning and deleting."""
 
+import itertools
 import operator
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,8 @@ from gym_compiled.translate.arrays import cells_of, collapse, for_each_slice, is
 from gym_compiled.translate.coercion import absorb, as_array, is_sequence
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.graph import FALSE, Node
-from gym_compiled.translate.heap import Array, Dict, Entry, Items, List, as_cells, is_fixed, type_of
+from gym_compiled.translate.heap import Array, Dict, Entry, Flat, Items, List, as_cells, boxed, is_fixed, type_of
+from gym_compiled.translate.logs import NeedsRoom, Tail
 from gym_compiled.translate.numbers import evaluate, plain
 from gym_compiled.translate.operators import same_key, special_method
 from gym_compiled.translate.paths import split, split_all, split_range, tracer
@@ -31,6 +33,7 @@ from gym_compiled.translate.sequences import (
     without_varying_keys,
 )
 from gym_compiled.translate.values import (
+    IGNORED,
     MISSING,
     VARYING_KEYS,
     Choice,
@@ -39,6 +42,7 @@ from gym_compiled.translate.values import (
     Unknown,
     Value,
     holds,
+    node_of,
     options_of,
     pick,
     select,
@@ -46,7 +50,7 @@ from gym_compiled.translate.values import (
     without,
 )
 
-_LARGEST_DENSE_KEY, _FEW_KEYS = 100_000, 64
+_LARGEST_DENSE_KEY, _FEW_KEYS, _LONGEST_TAIL = 100_000, 64, 64
 
 
 def get_item(container: Value, key: Value) -> Value:
@@ -57,10 +61,14 @@ def get_item(container: Value, key: Value) -> Value:
         return _from_choice(container, key)
     if (method := special_method(container, "getitem")) is not None:
         return tracer().call(method, container, key)
+    if isinstance(container, Flat):
+        container = Array.of(cells_of(container), container.dtype)
     if isinstance(container, Array):
         return _with_array_key(key, partial(_from_array, container))
     if isinstance(container, Dict):
         return _from_dict(container, key)
+    if isinstance(container, List) and isinstance(container.content, Tail) and (reach := _reach_from_end(key)):
+        container = List(_last_items(container.content, reach), container.type)
     if isinstance(key, slice):
         return _sliced(container, key)
     if not isinstance(container, Symbolic) and is_fixed(key):
@@ -71,6 +79,22 @@ def get_item(container: Value, key: Value) -> Value:
     if isinstance(key, Choice):
         return split(key, partial(get_item, container))
     raise Untranslatable(f"indexing a {type_of(container).__name__}")
+
+
+def _reach_from_end(key: Value) -> int:
+    """How many of a list's last items settle what a key such as -2 or `-5:` gives, or 0 if it is not such a key."""
+    if isinstance(key, slice):
+        is_from_end = key.step is None and (key.stop is None or _reach_from_end(key.stop))
+        return _reach_from_end(key.start) if is_from_end else 0
+    return -int(key) if isinstance(key, int | np.integer) and -_LONGEST_TAIL <= key < 0 else 0
+
+
+def _last_items(tail: Tail, count: int) -> Items:
+    if count > len(tail.last):
+        raise NeedsRoom(tail, count)
+    entries = [Entry(graph.compare("gt", tail.count(), age), item) for age, item in enumerate(tail.last[:count])]
+    decide = tracer().decide
+    return Items.sparse(Entry(decide(present), item) for present, item in reversed(entries) if item is not IGNORED)
 
 
 def _from_choice(container: Choice, key: Value) -> Value:
@@ -90,6 +114,10 @@ def _sliced(container: Value, part: slice) -> Value:
     if not isinstance(container, List):
         return for_each_slice(part, len(container), lambda each: evaluate(operator.getitem, container, each))
     items = content_of(container)
+    if part.stop is None and _reach_from_end(part) >= max(len(items.entries), 1):
+        made = List(items)
+        made.limit = _reach_from_end(part)
+        return made
     if items.is_fixed and isinstance(part.start, Symbolic) and (found := arrays.window(part, len(items.entries))):
         return List(Items.of(pick(found[0], items.values[offset:]) for offset in range(found[1])))
 
@@ -222,7 +250,9 @@ def _into_array(array: Array, cells: Any, *key: Value) -> None:
         arrays.indexed(array, key, write)
     elif len(key) == 1 and key[0].dtype.kind == "b":
         mask = key[0]
-        if cells.ndim > len(array.shape) - len(mask.shape) or array.shape[: len(mask.shape)] != mask.shape:
+        if cells.ndim == 1 and array.shape == mask.shape:
+            cells = _dealt(cells, mask)
+        elif cells.ndim > len(array.shape) - len(mask.shape) or array.shape[: len(mask.shape)] != mask.shape:
             raise Untranslatable("assigning several values through a mask that depends on the episode")
         arrays.write(array, cells, cells_of(mask).reshape(mask.shape + (1,) * (len(array.shape) - len(mask.shape))))
     else:
@@ -230,6 +260,17 @@ def _into_array(array: Array, cells: Any, *key: Value) -> None:
         spread = evaluate(np.broadcast_to, cells, shape + array.shape[len(key) :])
         for place, each in zip(np.ndindex(shape), keys, strict=True):
             _into_array(array, spread[(*place, ...)], *each)
+
+
+def _dealt(cells: Any, mask: Array) -> Any:
+    """For each element of a mask, which of the cells it is given if it is set."""
+    values, taken, dealt = list(boxed(cells)) or [IGNORED], graph.constant(0), []
+    for chosen in arrays.values_of(mask):
+        dealt.append(pick(taken, values))
+        taken = graph.apply("add", taken, graph.cast(node_of(chosen), graph.INT))
+    if len(cells) != 1:
+        tracer().throw_if(graph.compare("ne", taken, len(cells)), ValueError("the mask needs more or fewer values"))
+    return as_cells(dealt, mask.shape)
 
 
 def _assigned(shape: tuple[int, ...], key: tuple[Any, ...], numbers: Any) -> Any:
@@ -323,6 +364,12 @@ def delete_item(container: Value, key: Value) -> None:
         elif (index := whole_number(key)).high == index.low == 0:  # A queue stays packed.
             position(items := content_of(container).pack(), index)
             container.content = Items(items.entries[1:], items.packed - 1)
+        elif index.high == index.low == -1 and (items := content_of(container)).is_packed:  # And so does a stack.
+            position(items, index)
+            pairs = itertools.pairwise(items.entries)
+            container.content = Items.sparse(
+                (Entry(later.present, own.value) for own, later in pairs), items.packed - 1
+            )
         else:
             items = content_of(container)
             remove_entries(container, matches_position(items, position(items, index)))

@@ -63,6 +63,12 @@ def _power(base: Node, exponent: Node) -> Node:
     return power(base, exponent)
 
 
+def _hypot(a: Node, b: Node) -> Node:
+    length = precisely("hypot")(a, b)
+    require(is_finite(length), "a length whose square is not finite")
+    return length
+
+
 def _shift(op: str, a: Node, b: Node) -> Node:
     require(graph.between(b, 0, 63), "a shift that is negative or over 63")
     return apply(op, a, b)
@@ -127,13 +133,14 @@ UFUNCS: dict[Any, Callable[..., Node]] = {
         higher(a, b),
         call("log1p", call("exp", negative(absolute(where(compare("eq", a, b), 0, apply("sub", a, b)))))),
     ),
+    np.hypot: _hypot,
     np.arcsin: precisely("asin"),
     np.arccos: precisely("acos"),
     np.arctan: precisely("atan"),
     np.arctan2: precisely("atan2"),
     **{
         getattr(np, name): precisely(name)
-        for name in "sin cos tan sinh cosh tanh exp expm1 log log1p log2 log10 cbrt hypot fmod".split()  # noqa: SIM905
+        for name in "sin cos tan sinh cosh tanh exp expm1 log log1p log2 log10 cbrt fmod".split()  # noqa: SIM905
     },
 }
 """Each gets nodes of the dtypes that NumPy would compute in. Booleans come as integers."""

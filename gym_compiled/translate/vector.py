@@ -52,9 +52,17 @@ class TranslatedVectorEnv(BatchVectorEnv):
     _make_env: Callable[[], Env] | None = None  # Gymnasium also closes an env whose `__init__` raised.
 
     def __init__(
-        self, env: Env, num_envs: int, autoreset_mode: str | AutoresetMode, make_env: Callable[[], Env] | None = None
+        self,
+        env: Env,
+        num_envs: int,
+        autoreset_mode: str | AutoresetMode,
+        make_env: Callable[[], Env] | None = None,
+        *,
+        watches_steps: bool = False,
     ) -> None:
+        """Without `watches_steps`, the caller must see to it that `translation` is current when it steps."""
         super().__init__(env, num_envs, autoreset_mode)
+        self._watches_steps = watches_steps
         env.reset(seed=0)
         self.translation = translation = Translation(env, for_vector=True)
         if problem := translation.mismatch(range(8), episodes=2):
@@ -88,6 +96,8 @@ class TranslatedVectorEnv(BatchVectorEnv):
         return self._batch.blocks["live"].ravel()[: self.num_envs]
 
     def _advance(self, actions: Any) -> int:
+        if self._watches_steps:
+            self._check_unchanged()
         batch, column, shape = self._batch, 0, (self.num_envs,)
         for leaf in self.translation.actions.leaves:
             given = _checked(leaf.within(actions), leaf, shape)
@@ -200,8 +210,8 @@ def make_vec(
     if isinstance(env, gym.Env):
         if arguments:
             raise ValueError(f"an env that is already made takes no arguments, but got {', '.join(arguments)}")
-        return TranslatedVectorEnv(env, num_envs, autoreset_mode)
+        return TranslatedVectorEnv(env, num_envs, autoreset_mode, watches_steps=True)
     make_env = (
         functools.partial(gym.make, env, **arguments) if isinstance(env, str) else functools.partial(env, **arguments)
     )
-    return TranslatedVectorEnv(make_env(), num_envs, autoreset_mode, make_env)
+    return TranslatedVectorEnv(make_env(), num_envs, autoreset_mode, make_env, watches_steps=True)

@@ -17,10 +17,10 @@ from gym_compiled.translate.heap import Array, Items, List, as_cells, boxed
 from gym_compiled.translate.library.table import equivalent, numpy_and_method, primitive
 from gym_compiled.translate.numbers import convert, evaluate
 from gym_compiled.translate.operators import truth
-from gym_compiled.translate.paths import split, split_all, tracer
+from gym_compiled.translate.paths import split, split_all, split_range, tracer
 from gym_compiled.translate.sequences import for_each_length, items_of
 from gym_compiled.translate.ufuncs import store_result
-from gym_compiled.translate.values import KINDS, NO_EFFECT, Unknown, Value, number_type, select
+from gym_compiled.translate.values import KINDS, NO_EFFECT, Scalar, Unknown, Value, number_type, select
 
 primitive(np.asarray, np.asanyarray, splits=0, only_reads=False)(lambda a, dtype=None: as_array(a, dtype))
 
@@ -80,7 +80,17 @@ def _tolist(a: Value) -> Value:
 
 
 def _rearranging(function: Callable[..., Any], a: Value, *args: Value, **keywords: Value) -> Value:
+    varying = next((each for each in (*args, *keywords.values()) if isinstance(each, Scalar)), None)
+
+    def with_number(number: int) -> Value:
+        named = {key: number if each is varying else each for key, each in keywords.items()}
+        return _rearranging(function, a, *(number if each is varying else each for each in args), **named)
+
+    if varying is not None:  # Such as how far to roll or rotate.
+        return split_range(arrays.whole_number(varying), with_number)
     options = [realise(each) for each in args], {key: realise(each) for key, each in keywords.items()}
+    if any(isinstance(each, str) and each.upper() in "KA" for each in (*args, *keywords.values())):
+        raise Untranslatable("depending on an array's order in memory")
     return split(as_array(a), lambda array: rearranged(array, lambda index: function(index, *options[0], **options[1])))
 
 
@@ -125,6 +135,26 @@ def _joining(
 
 for _function in (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack):
     primitive(_function, splits=0)(partial(_joining, _function))
+
+
+@equivalent(type(np.r_).__getitem__)
+def _join_parts(self: Any, key: Any) -> Any:
+    parts = key if isinstance(key, tuple) else (key,)
+    if not (self is np.r_ or self is np.c_) or any(isinstance(each, (str, slice)) for each in parts):
+        raise NotImplementedError("np.r_ or np.c_ with a slice or a text")
+    arrays = [np.atleast_1d(each) for each in parts]
+    if any(type(each) in (int, float) for each in parts):  # Python's numbers adapt to the others' dtype.
+        total = sum(each if type(each) in (int, float) else np.zeros((), np.asarray(each).dtype) for each in parts)
+        arrays = [np.array(each, np.asarray(total).dtype, ndmin=1) for each in parts]
+    return np.concatenate(arrays) if self is np.r_ else np.column_stack(arrays)
+
+
+@equivalent(np.fromiter)
+def _from_iterable(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    items = list(iter)
+    if count not in (-1, len(items)):
+        raise NotImplementedError("np.fromiter of only some of the items")
+    return np.array(items, dtype)
 
 
 @equivalent(np.append)
@@ -346,9 +376,38 @@ def _ndenumerate(arr: Any) -> Any:
 
 
 @equivalent(np.diff)
-def _diff(a: Any) -> Any:
-    a = np.asarray(a)
-    return (operator.ne if a.dtype == bool else operator.sub)(a[..., 1:], a[..., :-1])
+def _diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+    if n < 1:
+        raise NotImplementedError("np.diff of an order below 1")
+    a = np.moveaxis(a, axis, -1)
+    for _ in range(n):
+        a = (operator.ne if a.dtype == bool else operator.sub)(a[..., 1:], a[..., :-1])
+    return np.moveaxis(a, -1, axis)
+
+
+@equivalent(np.gradient)
+def _gradient(f: Any, spacing: Any = 1.0) -> Any:
+    f = np.asarray(f) * 1.0
+    if f.ndim != 1 or np.ndim(spacing):
+        raise NotImplementedError("np.gradient in several dimensions, or with uneven spacing")
+    return np.r_[(f[1] - f[0]) / spacing, (f[2:] - f[:-2]) / (2.0 * spacing), (f[-1] - f[-2]) / spacing].astype(f.dtype)
+
+
+@equivalent(np.fill_diagonal)
+def _fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim != 2 or np.ndim(val):
+        raise NotImplementedError("np.fill_diagonal with anything but a matrix and a number")
+    for place in range(min(a.shape)):
+        a[place, place] = val
+
+
+@equivalent(np.block)
+def _block(arrays: Any) -> Any:
+    if not isinstance(arrays[0], list):
+        return np.concatenate([np.atleast_1d(each) for each in arrays], axis=-1)
+    if any(isinstance(each, list) for each in arrays[0]):
+        raise NotImplementedError("np.block in over two dimensions")
+    return np.concatenate([np.atleast_2d(_block(row)) for row in arrays], axis=-2)
 
 
 @equivalent(np.take, np.ndarray.take)

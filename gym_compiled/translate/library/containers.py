@@ -1,15 +1,16 @@
 """Tuples, lists, deques, sets and dictionaries."""
 
 import itertools
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from typing import Any
 
 from gym_compiled.translate import graph
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.graph import TRUE
-from gym_compiled.translate.heap import Dict, Entry, Items, List, Stream, is_fixed, type_of
+from gym_compiled.translate.heap import Dict, Entry, Items, List, Record, Stream, is_fixed, type_of
 from gym_compiled.translate.library.python import in_any_order
 from gym_compiled.translate.library.table import equivalent, primitive
+from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import contains, matches
 from gym_compiled.translate.paths import tracer
@@ -56,6 +57,8 @@ def _copy_deque(self: Any) -> Any:
 
 @primitive(*_methods("append"), splits=1)
 def _append(self: List, item: Value) -> None:
+    if isinstance(self.content, Tail):
+        self.content = self.content.with_item(item)
     if isinstance(self.content, Unknown) and not isinstance(self.content, Stale):
         return
     items = joined(content_of(self), Items.of([item]))
@@ -79,6 +82,13 @@ def _append_left(self: List, item: Value) -> None:
 def _extend(self: Any, iterable: Any) -> None:
     for item in list(iterable):
         self.append(item)
+
+
+@equivalent(deque.rotate)
+def _rotate(self: Any, n: Any = 1) -> None:
+    items = list(self)
+    self.clear()
+    self.extend([items[(place - n) % len(items)] for place, _ in enumerate(items)])
 
 
 @primitive(*_methods("insert"), splits=2)
@@ -216,6 +226,51 @@ def _of_dicts(name: str) -> list[Any]:
 def _dict(*others: Value, **keywords: Value) -> Dict:
     tracer().call(dict.update, made := Dict({}), *others, **keywords)
     return made
+
+
+@equivalent(dict.fromkeys)
+def _from_keys(iterable: Any, value: Any = None) -> Any:
+    return {key: value for key in iterable}  # noqa: C420
+
+
+class _Tally(Counter[Any]):
+    """A `Counter` that is only read. `pairs` holds each item with its count, in the order of first appearance."""
+
+    pairs: list[tuple[Any, int]]
+
+    def __getitem__(self, wanted: Any) -> int:
+        return sum(count for item, count in self.pairs if wanted in (item,))
+
+    def __contains__(self, wanted: Any) -> bool:
+        return self[wanted] > 0
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __iter__(self) -> Any:
+        return (item for item, _ in self.pairs)
+
+    def values(self) -> Any:
+        return (count for _, count in self.pairs)
+
+    def items(self) -> Any:
+        return iter(self.pairs)
+
+    def most_common(self, n: Any = None) -> Any:
+        return sorted(self.pairs, key=lambda pair: -pair[1])[: n and max(n, 0)]
+
+
+@primitive()
+def _tally_of(pairs: Value) -> Record:
+    return Record(_Tally, {"pairs": pairs})
+
+
+@equivalent(Counter)
+def _counter(iterable: Any) -> Any:
+    if iterable is None or isinstance(iterable, dict):
+        raise NotImplementedError("a Counter of anything but a sequence")
+    items = list(iterable)
+    return _tally_of([(item, items.count(item)) for place, item in enumerate(items) if items.index(item) == place])
 
 
 @primitive(OrderedDict, splits=0)

@@ -1,6 +1,8 @@
 """`np.random.Generator`: the same numbers from the same seed, through `gym_compiled.draws`."""
 
+import copy
 import enum
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -51,6 +53,8 @@ def _draw(rng: Generator, name: str, kind: str, *parameters: Node, bounds: graph
 
 def _sample(one: Callable[..., Node], parameters: list[Value], dtypes: list[Any], size: Value, result: type) -> Value:
     """Draw a number for each cell of the parameters, or of `size`."""
+    if isinstance(size, Scalar):
+        return split_range(whole_number(size), lambda count: _sample(one, parameters, dtypes, count, result))
     shape = None if size is None else evaluate(np.empty, realise(size), bool).shape
 
     def sample(*arrays: Array) -> Value:
@@ -136,6 +140,8 @@ def _random(rng: Generator, size: Value = None, dtype: Any = np.float64) -> Valu
 def _integers(
     rng: Generator, low: Value, high: Value = None, size: Value = None, dtype: Any = np.int64, endpoint: bool = False
 ) -> Value:
+    if isinstance(size, Scalar):  # Here too, since narrow integers are numbered within one call.
+        return split_range(whole_number(size), lambda count: _integers(rng, low, high, count, dtype, endpoint))
     low, high = (0, low) if high is None else (low, high)
     result = dtype if dtype is int else np.dtype(dtype).type
     drawn: list[Node] = []
@@ -167,6 +173,20 @@ def _dirichlet(rng: Any, alpha: Any) -> Any:
         raise NotImplementedError("dirichlet with only small parameters")
     shares = rng.gamma(alpha)
     return shares * (1 / sum(shares))
+
+
+@equivalent(Methods.multinomial)
+def _multinomial(rng: Any, n: Any, pvals: Any) -> Any:
+    shares = np.asarray(pvals, float)
+    if n < 0 or not np.all((shares >= 0) & (shares <= 1)) or shares[:-1].sum() > 1 + 1e-12:
+        raise ValueError("pvals does not hold probabilities")
+    counts, left, rest = np.zeros(len(shares), np.int64), operator.index(n), 1.0
+    for place, share in enumerate(shares[:-1]):
+        if left > 0:
+            counts[place] = rng.binomial(left, share / rest)
+        left, rest = left - counts[place], rest - share
+    counts[-1] = left
+    return counts
 
 
 class Order(NamedTuple):
@@ -222,7 +242,7 @@ def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = No
         return int(index) if size is None else index
     if size is None and isinstance(a, list) and _is_uniform(a):  # An array for each length would be much larger.
         return np.asarray(a[index])[()]
-    return a[index] if size is None and _holds_objects(a) else np.asarray(a)[index]
+    return a[index] if size is None and _holds_objects(a) else copy.copy(np.asarray(a)[index])
 
 
 @primitive()

@@ -35,6 +35,7 @@ from gym_compiled.translate.values import (
     Value,
     holds,
     node_of,
+    options_of,
     scalar,
     select,
     tuple_like,
@@ -42,6 +43,7 @@ from gym_compiled.translate.values import (
 )
 
 _NO_DEFAULT = ...
+_UNEVEN_DRAWS = "random draws within a zip whose length depends on the episode"
 
 
 def to_number(value: Value, target: type) -> Value:
@@ -159,21 +161,45 @@ def _enumerate(iterable: Value, start: Value = 0) -> Stream:
 
 @primitive(zip, splits=0)
 def _zip(*iterables: Value, strict: bool = False) -> Stream:
-    def source(iterable: Value) -> Iterator[Entry]:
-        is_plain = isinstance(iterable, Array) or (isinstance(iterable, List) and content_of(iterable).is_packed)
-        return iterate(iterable) if is_plain else iter(items_of(iterable).pack().entries)
-
     def entries(sources: list[Iterator[Entry]]) -> Iterator[Entry]:
-        for row in itertools.zip_longest(*sources, fillvalue=Entry(graph.FALSE, None)):
-            present = graph.all_of(each.present for each in row)
+        trace = tracer()
+        while sources:
+            row: list[Entry] = []
+            present, effects = graph.TRUE, None
+            for source in sources:
+                if present is not graph.TRUE and effects is None:
+                    effects = len(trace.effects)
+                row.append(next(source, Entry(graph.FALSE, None)))
+                present = graph.both(present, row[-1].present)
+                if present is graph.FALSE and not strict:
+                    break
+            if effects not in (None, len(trace.effects)):
+                raise Untranslatable(_UNEVEN_DRAWS)
             if strict:
                 uneven = graph.both(graph.any_of(each.present for each in row), graph.negate(present))
-                tracer().flag("zip(strict=True) of sequences that differ in length", uneven)
+                trace.flag("zip(strict=True) of sequences that differ in length", uneven)
             if present is graph.FALSE:
                 return
             yield Entry(present, tuple(each.value for each in row))
 
-    return Stream(entries([source(each) for each in iterables]))
+    return Stream(entries([_without_gaps(each, iterate(each)) for each in iterables]))
+
+
+def _without_gaps(iterable: Value, entries: Iterator[Entry]) -> Iterator[Entry]:
+    """Item i as entry i. From the first entry that may be absent, they all have to be read at once."""
+    trace = tracer()
+    for entry in entries:
+        if entry.present is graph.TRUE or (isinstance(iterable, List) and content_of(iterable).is_packed):
+            yield entry
+            continue
+        effects, lists = len(trace.effects), [each for each in options_of(iterable) if isinstance(each, List)]
+        rest, before = Items.sparse([entry, *entries]).pack(), [each.content for each in lists]
+        if len(trace.effects) > effects:
+            raise Untranslatable(_UNEVEN_DRAWS)
+        for later in rest.entries:
+            if any(each.content is not content for each, content in zip(lists, before, strict=True)):
+                raise Untranslatable("changing a list while zip goes through it")
+            yield later
 
 
 @primitive(reversed, splits=0)

@@ -216,6 +216,28 @@ def _dot(a: Any, b: Any) -> Any:
     return np.matmul(a, b) if np.ndim(a) and np.ndim(b) else np.asarray(a) * np.asarray(b)
 
 
+@equivalent(np.einsum)
+def _einsum(subscripts: Any, *operands: Any) -> Any:
+    given, arrow, kept = subscripts.replace(" ", "").partition("->")
+    names, letters = given.split(","), kept
+    if not arrow or "." in given or len(names) < 2 or any(len(set(name)) < len(name) for name in names):
+        raise NotImplementedError("np.einsum without `->`, with `...`, of one array or of a diagonal")
+    for letter in given.replace(",", ""):
+        letters += "" if letter in letters else letter
+    factors = []
+    for name, operand in zip(names, operands, strict=True):
+        ordered = np.transpose(operand, [name.index(each) for each in letters if each in name])
+        factors.append(ordered[tuple([slice(None) if each in name else None for each in letters])])
+    product = functools.reduce(np.multiply, factors)
+    return np.sum(product, axis=tuple(range(len(kept), len(letters))), dtype=product.dtype)
+
+
+@equivalent(np.trapezoid)
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
+    y = np.asarray(y)
+    return np.sum((dx if x is None else np.diff(x)) * (y[..., 1:] + y[..., :-1]) / 2.0, axis=-1)
+
+
 @equivalent(np.inner)
 def _inner(a: Any, b: Any) -> Any:
     return np.dot(a, np.transpose(b))
