@@ -80,6 +80,11 @@ def test_gymnasiums_envs_and_wrappers_that_are_refused(make, words):
     assert words in refusal(make()).construct
 
 
+def test_the_causes_of_flags_are_ones_that_can_happen():
+    env = small_env("self.seen.append(rng.random())\nreturn max(self.seen)", "self.seen = []")
+    assert "a list in `seen` that grows" in translate(env).flags[0].construct
+
+
 def test_an_env_that_draws_for_a_person_is_refused():
     env = gym.make("CartPole-v1", render_mode="human")
     with pytest.raises(Untranslatable, match="human"):

@@ -119,7 +119,8 @@ def _distribution(name: str, rng: Generator, *args: Value, **keywords: Value) ->
             rng, name, INT if name in _COUNTS else F64, *parameters, bounds=(0, MAX_INT) if name in _COUNTS else None
         )
         if name == "poisson":  # From a mean of 10, Numba's can give 0 where NumPy's draws again.
-            require(graph.either(compare("lt", parameters[0], 10), compare("gt", drawn, 0)), "a Poisson draw of 0")
+            is_sure = graph.either(compare("lt", parameters[0], 10), compare("gt", drawn, 0))
+            require(is_sure, "a Poisson draw of 0 with a mean of 10 or more")
         return drawn
 
     dtypes = [int if each == "n" else float for each in defaults]

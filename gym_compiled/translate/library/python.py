@@ -316,12 +316,11 @@ def _sum(iterable: Any, start: Any = 0) -> Any:
 @equivalent()
 def _extreme(beats: Any, args: Any, key: Any, default: Any) -> Any:
     items = args[0] if len(args) == 1 else args
-    best, best_key, is_first = default, None, True
+    best, best_key = default, _NO_DEFAULT
     for item in in_any_order(items) if key is None else items:
         item_key = item if key is None else key(item)
-        if is_first or beats(item_key, best_key):
+        if best_key is _NO_DEFAULT or beats(item_key, best_key):
             best, best_key = item, item_key
-        is_first = False
     if best is _NO_DEFAULT:
         raise ValueError("the least or greatest of nothing")
     return best
