@@ -3,9 +3,11 @@
 from gym_compiled.translate.library import (  # noqa: F401
     arrays,
     containers,
+    derived,
     draws,
     envs,
     maths,
+    objects,
     python,
     reductions,
 )

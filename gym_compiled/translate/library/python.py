@@ -1,8 +1,6 @@
 """Python's builtins, and a little of its standard library."""
 
 import bisect
-import copy
-import dataclasses
 import functools
 import itertools
 import logging
@@ -15,22 +13,21 @@ from typing import Any
 import numpy as np
 
 from gym_compiled.translate import graph, operators
-from gym_compiled.translate.arrays import cells_of, values_of, whole_number
+from gym_compiled.translate.arrays import values_of, whole_number
 from gym_compiled.translate.attributes import Super, find_attribute, get_attribute, set_attribute, store_attribute
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.frames import Function
-from gym_compiled.translate.heap import Array, Bound, Dict, Entry, Items, List, Record, Stream, type_of
+from gym_compiled.translate.heap import Array, Bound, Entry, Items, List, Record, Stream, type_of
 from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.loops import Span
 from gym_compiled.translate.numbers import convert, evaluate, is_nan, plain
-from gym_compiled.translate.operators import special_method, truth
+from gym_compiled.translate.operators import truth
 from gym_compiled.translate.paths import split, tracer, unknown
-from gym_compiled.translate.sequences import content_of, fixed, is_missing, is_ordered, items_of, iterate, mapping_of
+from gym_compiled.translate.sequences import content_of, fixed, is_missing, is_ordered, items_of, iterate
 from gym_compiled.translate.values import (
     IGNORED,
     MISSING,
     Scalar,
-    Symbolic,
     Unknown,
     Value,
     holds,
@@ -38,7 +35,6 @@ from gym_compiled.translate.values import (
     options_of,
     scalar,
     select,
-    tuple_like,
     without,
 )
 
@@ -368,69 +364,6 @@ def _sorted(iterable: Value, key: Value = None, reverse: Value = False) -> Value
             value = select(graph.both(present, graph.compare("eq", own, place)), item, value)
         entries.append(Entry(graph.compare("lt", place, length), value))
     return List(Items.sparse(entries, len(entries)))
-
-
-@primitive(copy.copy)
-def _shallow_copy(value: Value) -> Value:
-    return _copy(value, lambda each: each)
-
-
-@primitive(copy.deepcopy)
-def _deep_copy(value: Value) -> Value:
-    seen: set[int] = set()
-
-    def copied(each: Value) -> Value:
-        if isinstance(each, Array | List | Dict | Record):
-            if id(each) in seen:
-                raise Untranslatable("a deep copy of something that holds one object twice")
-            seen.add(id(each))
-        return _copy(each, lambda part: split(part, copied))
-
-    return copied(value)
-
-
-def _copy(value: Value, part: Any) -> Value:
-    match value:
-        case Array():
-            return Array.of(cells_of(value), value.dtype)
-        case tuple():
-            return tuple_like(type(value), map(part, value))
-        case List():
-            items = content_of(value)
-            entries = tuple(Entry(present, part(item)) for present, item in items.entries)
-            return List(Items(entries, items.packed), value.type, value.maxlen)
-        case Dict():
-            return Dict({key: part(each) for key, each in mapping_of(value).items()}, value.type, value.factory)
-        case Record():
-            hooks = ("copy", "deepcopy", "getstate", "setstate", "reduce", "reduce_ex")
-            if value.real is None and all(special_method(value, hook) is None for hook in hooks):
-                return Record(value.type, {name: part(each) for name, each in value.content.items()})
-    if isinstance(value, Symbolic) and not isinstance(value, Scalar | Unknown):
-        raise Untranslatable(f"copying a {type_of(value).__name__}")
-    return value
-
-
-@primitive()
-def _field_names(instance: Record) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(instance.type))
-
-
-@equivalent(dataclasses.astuple)
-def _as_tuple(obj: Any) -> Any:
-    values = [getattr(obj, name) for name in _field_names(obj)]
-    if not all(each is None or np.isscalar(each) or isinstance(each, np.ndarray) for each in values):
-        raise NotImplementedError("astuple or asdict of anything but numbers, text and arrays")
-    return tuple([copy.copy(each) for each in values])
-
-
-@equivalent(dataclasses.asdict)
-def _as_dict(obj: Any) -> Any:
-    return dict(zip(_field_names(obj), dataclasses.astuple(obj), strict=True))
-
-
-@equivalent(dataclasses.replace)
-def _replace(obj: Any, /, **changes: Any) -> Any:
-    return type(obj)(**{name: getattr(obj, name) for name in _field_names(obj)} | changes)
 
 
 def _log(level: int, logger: Record, *args: Value, **keywords: Value) -> None:
