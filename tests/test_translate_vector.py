@@ -6,7 +6,8 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from gym_compiled.translate import Untranslatable, make_vec
+from gym_compiled.translate import TranslatedVectorEnv, Untranslatable, make_vec
+from gym_compiled.translate.vector import CannotReplay
 
 
 class Walk(gym.Env):
@@ -51,6 +52,15 @@ def test_every_step_is_the_real_envs_even_where_the_kernel_is_flagged(mode, sour
         if mode is AutoresetMode.DISABLED and ended.any():
             restarted = [each.reset(options={"reset_mask": ended}) for each in (ours, theirs)]
             assert data_equivalence(*restarted, exact=True)
+
+
+def test_an_episode_is_not_replayed_on_an_env_that_has_changed():
+    env = make_walk()
+    envs = TranslatedVectorEnv(env, 35, AutoresetMode.SAME_STEP)
+    envs.reset(seed=0)
+    env._max_episode_steps = 6
+    with pytest.raises(CannotReplay, match="has changed"):
+        envs.step((np.zeros(35, int), np.zeros((35, 1))))
 
 
 def test_mistakes_get_clear_errors():

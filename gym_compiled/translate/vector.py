@@ -58,11 +58,11 @@ class TranslatedVectorEnv(BatchVectorEnv):
         autoreset_mode: str | AutoresetMode,
         make_env: Callable[[], Env] | None = None,
         *,
-        watches_steps: bool = False,
+        watches_env: bool = False,
     ) -> None:
-        """Without `watches_steps`, the caller must see to it that `translation` is current when it steps."""
+        """Without `watches_env`, the caller must see to it that `translation` is current."""
         super().__init__(env, num_envs, autoreset_mode)
-        self._watches_steps = watches_steps
+        self._watches_env = watches_env
         env.reset(seed=0)
         self.translation = translation = Translation(env, for_vector=True)
         if problem := translation.mismatch(range(8), episodes=2):
@@ -79,7 +79,7 @@ class TranslatedVectorEnv(BatchVectorEnv):
         return self.translation.setups()[0]
 
     def _check_unchanged(self) -> None:
-        if not self.translation.is_current():
+        if self._watches_env and not self.translation.is_current():
             raise RuntimeError("the env has been changed since make_vec translated it: call make_vec again")
 
     def _observations(self, lanes: Any = slice(None)) -> Any:
@@ -96,8 +96,7 @@ class TranslatedVectorEnv(BatchVectorEnv):
         return self._batch.blocks["live"].ravel()[: self.num_envs]
 
     def _advance(self, actions: Any) -> int:
-        if self._watches_steps:
-            self._check_unchanged()
+        self._check_unchanged()
         batch, column, shape = self._batch, 0, (self.num_envs,)
         for leaf in self.translation.actions.leaves:
             given = _checked(leaf.within(actions), leaf, shape)
@@ -142,7 +141,8 @@ class TranslatedVectorEnv(BatchVectorEnv):
 
     def _replay(self, lane: int, steps: int) -> tuple[_RealEnv, Any]:
         """A real env after the first steps of a lane's episode, and its observation."""
-        self._check_unchanged()
+        if not self.translation.is_current():
+            raise CannotReplay(f"env {lane} needs the real env, which has changed since it was translated")
         seed, number, taken = self._batch.episodes[lane].tolist()
         if taken > len(self._actions):
             raise CannotReplay(f"env {lane} needs the real env, but its episode is too long to replay")
@@ -210,8 +210,8 @@ def make_vec(
     if isinstance(env, gym.Env):
         if arguments:
             raise ValueError(f"an env that is already made takes no arguments, but got {', '.join(arguments)}")
-        return TranslatedVectorEnv(env, num_envs, autoreset_mode, watches_steps=True)
+        return TranslatedVectorEnv(env, num_envs, autoreset_mode, watches_env=True)
     make_env = (
         functools.partial(gym.make, env, **arguments) if isinstance(env, str) else functools.partial(env, **arguments)
     )
-    return TranslatedVectorEnv(make_env(), num_envs, autoreset_mode, make_env, watches_steps=True)
+    return TranslatedVectorEnv(make_env(), num_envs, autoreset_mode, make_env, watches_env=True)
