@@ -153,3 +153,23 @@ def test_the_command_line_says_how_an_env_is_stepped(cli, monkeypatch):
     assert all(text in out for text in ("Seeds repeat: yes", "Compiles: yes", "times its"))
     out = cli("check Counted-v0")[1]
     assert all(text in out for text in ("Compiles: no", "toy_envs.py:", "self.episodes += self.counts"))
+
+
+class Ratchet(Steer):
+    def tighten(self):
+        self.gain *= 2
+
+    def step(self, action):
+        if self.np_random.random() < 0.002:
+            max(len([*{1, self.x}]), self.tighten() or 0)  # The translator gives up before it gets to the change.
+        return super().step(action)
+
+
+@each_learner
+def test_a_lasting_change_that_only_a_flagged_episode_shows_ends_compiling(make, monkeypatch):
+    for module in ("agents.agent", "baselines.baseline"):
+        monkeypatch.setattr(f"neuroevo.{module}.is_audited", lambda _: False)
+    agent = make(lambda: gym.wrappers.TimeLimit(Ratchet(), 8), compile=None)
+    assert agent.compiled
+    assert not agent.learn(4000).compiled
+    assert "changed the env for good" in agent.stepping

@@ -227,10 +227,12 @@ class Agent(Learner):
 
     def _audited(self, now: Progress) -> Progress:
         """If the champion shows the evaluator to be wrong, the generation is played again on the real env."""
-        if not is_audited(now.generation):
-            return now
-        policy = Policy(now.champion.network, self.interface, now.scaling)
-        if (mismatch := self._ready.evaluator.audit(policy, now.seeds[now.seeds_used])) is None:
+        evaluator = self._ready.evaluator
+        mismatch = evaluator.failure
+        if mismatch is None and is_audited(now.generation):
+            policy = Policy(now.champion.network, self.interface, now.scaling)
+            mismatch = evaluator.audit(policy, now.seeds[now.seeds_used])
+        if mismatch is None:
             return now
         self._go_on_in_python(mismatch)
         self._search, self._scores_hold = None, False

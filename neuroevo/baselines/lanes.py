@@ -13,7 +13,7 @@ from neuroevo.errors import UsageError
 from neuroevo.evaluation.choice import cannot_compile
 from neuroevo.evaluation.compiled import KernelEvaluator
 from neuroevo.evaluation.plain import PlainEvaluator
-from neuroevo.evaluation.translated import COMPILED, audit
+from neuroevo.evaluation.translated import COMPILED, LASTING_CHANGE, audit
 from neuroevo.networks.interface import Interface
 from neuroevo.tasks.episode import Arena
 from neuroevo.tasks.statistics import keeps_statistics
@@ -30,13 +30,11 @@ class Lanes(ABC):
 
     Attributes:
         envs: The real envs that they step, or may.
-        failure: Why they can go no further than the present rollout.
     """
 
     compiled = True
     description: str
     obstacle: str | None = None
-    failure: str | None = None
 
     def __init__(self, task: EnvTask, interface: Interface, count: int, envs: Sequence[Env] = ()) -> None:
         self._task, self._interface, self.count, self.envs = task, interface, count, list(envs)
@@ -44,6 +42,10 @@ class Lanes(ABC):
 
     def is_current(self) -> bool:
         return self._reconfigurations == self._task.reconfigurations and all(map(self._task.is_open, self.envs))
+
+    @property
+    def failure(self) -> str | None:
+        return None
 
     def audit(self, policy: Any, seed: int) -> str | None:
         return None
@@ -89,6 +91,12 @@ class TranslatedLanes(KernelLanes):
         vector = TranslatedVectorEnv(first, count, AutoresetMode.SAME_STEP, None if first is task.env else real_env)
         super().__init__(task, interface, vector)
         self.envs = used
+        self._failed_replay: str | None = None
+
+    @property
+    def failure(self) -> str | None:
+        """To be read before anyone else has had a chance to change the env."""
+        return self._failed_replay or (None if self._vector.translation.is_current() else LASTING_CHANGE)
 
     def is_current(self) -> bool:
         return super().is_current() and bool(self._vector.translation.is_current())
@@ -108,7 +116,8 @@ class TranslatedLanes(KernelLanes):
         try:
             answer = super().step(numbers)
         except CannotReplay as error:  # All episodes are cut short here, as by a time limit.
-            self.failure, finals, cut = str(error), dict(enumerate(self._inputs)), np.ones(self.count, np.bool_)
+            self._failed_replay = str(error)
+            finals, cut = dict(enumerate(self._inputs)), np.ones(self.count, np.bool_)
             return self.reset([seed + self.count for seed in self._seeds]), np.zeros(self.count), ~cut, cut, finals
         self._inputs = answer[0]
         return answer

@@ -40,6 +40,7 @@ def _report_seeds(task: Any) -> None:
 
 def _report_compiling(task: Any) -> None:
     from gym_compiled.translate import Untranslatable
+    from gym_compiled.translate.errors import Unlikely
     from neuroevo.agents.catalogue import ES
     from neuroevo.evaluation.translated import checked_translation
     from neuroevo.tasks.wrappers import kernel_env
@@ -56,9 +57,9 @@ def _report_compiling(task: Any) -> None:
             _show(obstacle)
             return
         print(f"Compiles: yes. Its kernel is {translation.path}")
-        if translation.flags:
+        if flags := [flag for flag in translation.flags if not isinstance(flag, Unlikely)]:
             print("An episode is played in Python if it gets to:")
-            for flag in translation.flags:
+            for flag in flags:
                 _show(flag)
     slow, fast = map(_steps_a_second, (in_python, ES(task, seed=0, threads=1, stop_when_solved=False)))
     print(f"Speed of es on one core: {fast:,.0f} steps a second, {fast / slow:,.0f} times its {slow:,.0f} in Python.")

@@ -72,10 +72,12 @@ class Evaluator(ABC):
         compiled: Whether whole episodes run in compiled code.
         description: How the task is stepped, in a few words for the user.
         obstacle: What kept it from being compiled, if that was tried.
+        failure: Why it can no longer keep to the real env's episodes.
     """
 
     compiled = False
     obstacle: str | None = None
+    failure: str | None = None
     description: str
 
     def __init__(self, task: Task, interface: Interface) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gym_compiled.translate import Translation
 
 COMPILED = "compiled from its Python"
+LASTING_CHANGE = "after an episode that changed the env for good"
 
 _CHECKED_SEEDS = 8
 _LONGEST_REPLAY = 5000
@@ -93,6 +94,8 @@ class TranslatedEvaluator(PlainEvaluator):
             if sums is not None:
                 sums[[job for job in flagged if job < TALLIED]] = real_sums
             steps = int(results["length"].sum())
+            if not self.translation.is_current():
+                self.failure = LASTING_CHANGE
         if not self._has_limit and (cut_off := were_cut_off(results)).any():
             raise endless(self.task.name, episodes.seed(int(np.argmax(cut_off))))
         return Results.of(results, episodes.each, steps, sums)
