@@ -33,6 +33,14 @@ def summary_of(error: BaseException) -> str:
     return " ".join([f"{type(error).__name__}: {error}".removesuffix(": "), *where, *getattr(error, "__notes__", ())])
 
 
+def interrupt_behind(error: BaseException) -> BaseException:
+    """The KeyboardInterrupt that led to an error, or else the error itself."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, KeyboardInterrupt):
+        cause = cause.__cause__ or cause.__context__
+    return cause or error
+
+
 def whole_number(name: str, value: object, least: int = 1, most: int = 2**62) -> int:
     """`value` as an int, or an error that names the argument. 1e6 counts as whole."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):

@@ -158,3 +158,13 @@ def test_a_bad_total_is_named(total):
 
 def test_every_public_name_is_there():
     assert all(hasattr(neuroevo, name) for name in neuroevo.__all__)
+
+
+def test_ctrl_c_inside_a_compiled_operators_return_is_still_ctrl_c(monkeypatch):
+    def advance(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    agent = small("hill", "Steer-v0")
+    monkeypatch.setattr(type(agent.algorithm), "advance", advance)
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(1)

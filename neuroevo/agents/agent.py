@@ -19,7 +19,7 @@ from neuroevo.agents.training import NOISY_EPISODES, Training, TrainingSearch
 from neuroevo.algorithms.integrity import check_state
 from neuroevo.algorithms.search import Algorithm, Champion
 from neuroevo.disk import replacing
-from neuroevo.errors import UsageError, whole_number
+from neuroevo.errors import UsageError, interrupt_behind, whole_number
 from neuroevo.evaluation.choice import evaluator_for
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.scoring import solves
@@ -250,7 +250,10 @@ class Agent(Learner):
         search = self._search_at(before)
         search.scaling, search.moments = scaling_from(before.moments, self._continuous) if normalise else None, None
         search.exact = search.deterministic and self._scores_hold and not normalise
-        state = self.algorithm.advance(before.state, search)
+        try:
+            state = self.algorithm.advance(before.state, search)
+        except SystemError as error:  # How Ctrl-C arrives if it strikes while a compiled operator is returning arrays.
+            raise interrupt_behind(error) from None
         kept = self._kept(before, state.champion) if normalise else None
         return Progress(
             state=state,

@@ -129,7 +129,7 @@ def restored(data: Any, kind: type[Kind]) -> Kind:
 
     try:
         return converted(data, kind, dec_hook=keep_array, str_keys=True)
-    except (ValueError, IndexError, TypeError) as error:  # msgspec lets NumPy's through, for a misplaced array.
+    except Exception as error:  # Beside msgspec's own, a misplaced array makes NumPy raise several kinds.
         raise damaged(error) from None
 
 

@@ -81,5 +81,5 @@ def _read(package: str) -> Sequence[Preset]:
         return ()
     try:
         return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), _File).preset
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise UsageError(f"{file} is not a valid file of presets: {error}") from None

@@ -154,6 +154,6 @@ def _read(path: Path) -> Run:
             record["run"]["repeats"] = record["run"]["definition"]["env_behaviour"] is not None
         if record["format_version"] in (1, FORMAT_VERSION):
             return msgspec.convert(record["run"], Run)
-    except (ValueError, KeyError, TypeError) as error:
+    except (msgspec.ValidationError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is damaged ({error}). Delete it to have that run repeated") from None
     raise UsageError(f"{path} has format version {record['format_version']}: upgrade gym-neuroevo to read it")

@@ -14,7 +14,7 @@ class Table(NamedTuple):
 
 def number(value: float) -> str:
     """Three significant digits, with large numbers in thousands (k), millions or billions."""
-    rounded = float(f"{value:.3g}")
+    rounded = float(f"{float(f'{value:.12g}'):.3g}")  # The order of a sum must not decide a tie.
     for least, size, suffix in ((1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
         if 1e12 > abs(rounded) >= least:
             return f"{rounded / size:g}{suffix}"
