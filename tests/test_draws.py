@@ -118,6 +118,15 @@ def test_interleaved_draws_of_every_kind_are_numpys(draw_kinds):
     assert_in_step(table, generators)
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("poisson", (10,)), ("binomial", (10_000, 0.01)), ("binomial", (300, 0.6))]
+)
+def test_rare_rejections_are_numpys(draw_kinds, name, parameters):
+    table, generators = seeded_table()
+    ours = draw_kinds(table, [(name, parameters)] * 100_000)
+    assert ours == getattr(generators[0], name)(*parameters, 100_000).tolist()
+
+
 def test_junk_parameters_and_unseeded_lanes_neither_hang_nor_raise(draw_kinds):
     junk, rng = [0, -1, 0.5, 1, 3, 1e-320, 1e18, 1e308, np.inf, -np.inf, np.nan], np.random.default_rng(0)
     calls = [(name, rng.choice(junk, 3)) for name in PARAMETERS if name != "integers" for _ in range(1000)]

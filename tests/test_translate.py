@@ -104,12 +104,6 @@ def test_dataclasses_are_ordered_by_the_fields_that_compare():
     assert_same(small_env(step, before=job), steps=1, tolerance=0)
 
 
-def test_poisson_draws_are_numpys_where_numbas_are_not():
-    reset = "self.rng = np.random.default_rng(seed + 23708)"  # Numba's first draw from 23708 is 0.
-    flagged, _ = play_both(small_env("return self.rng.poisson(10)", reset), steps=1)
-    assert flagged.sum() <= 1
-
-
 def test_a_length_whose_square_overflows_is_flagged():
     flagged, _ = play_both(small_env("return np.hypot(1e200 * (rng.random() < 0.5), 1)"), steps=1)
     assert 0 < flagged.sum() < len(flagged)

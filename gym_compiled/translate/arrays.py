@@ -30,6 +30,7 @@ from gym_compiled.translate.values import (
 
 def cells_of(array: Array) -> Cells:
     content = array.buffer.content
+    array.pass_on_order()
     if array.shift is None:
         return content[array.index.ravel()].reshape(array.shape)
     return as_cells((_read(content, at, array.shift) for at in array.index.ravel().tolist()), array.shape)

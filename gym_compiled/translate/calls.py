@@ -27,7 +27,7 @@ from gym_compiled.translate.source import source_of
 from gym_compiled.translate.statements import run_function
 from gym_compiled.translate.subscripts import look_up
 from gym_compiled.translate.ufuncs import store_result, ufunc
-from gym_compiled.translate.values import MISSING, Choice, Unknown, Value, holds, tuple_like, unknown_among
+from gym_compiled.translate.values import MISSING, Choice, Unknown, Value, holds, options_of, tuple_like, unknown_among
 
 _NOT_ENTERED = sys.stdlib_module_names | {"numpy", "scipy", "numba", "torch", "jax", "pandas", "pygame", "matplotlib"}
 _NAMED_TUPLE_REPLACE = collections.namedtuple("Example", ())._replace.__code__  # type: ignore[attr-defined]
@@ -50,6 +50,9 @@ def call(function: Value, /, *args: Value, **keywords: Value) -> Value:
     if function is vars and args:
         return call(getattr, *args, "__dict__")
     rule = LIBRARY.get(function)
+    for each in options_of(args[0] if args else next(iter(keywords.values()), None)):
+        if isinstance(each, Array):  # Such as for `np.zeros_like`, which reads no cells.
+            each.pass_on_order()
     if isinstance(function, np.ufunc) and function.nout == 1 and keywords.keys() == {"out", "where"}:
         results = call(np.where, keywords["where"], ufunc(function, *args), keywords["out"])
         return split(keywords["out"], lambda out: store_result(out, results))

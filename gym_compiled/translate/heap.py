@@ -213,6 +213,29 @@ class Buffer(Mutable):
         return as_cells(a if same(a, b) else select(condition, a, b) for a, b in pairs)
 
 
+class ViewOrCopy(Buffer):
+    """What `ravel` or `reshape` gives when the order is in doubt. It is good until either array is changed."""
+
+    source: Buffer
+    seen: Cells
+    REASON = "`ravel` or `reshape` that is a view or a copy, depending on an array's order in memory: use `flatten`"
+
+    @property
+    def content(self) -> Any:
+        if self.source.content is not self.seen:
+            raise Untranslatable(self.REASON)
+        return self.original()
+
+    @content.setter
+    def content(self, content: Any) -> None:
+        raise Untranslatable(self.REASON)
+
+
+def _is_transposed(array: NDArray[Any]) -> bool:
+    strides = [abs(stride) for stride in array.squeeze().strides if stride]
+    return strides != sorted(strides, reverse=True)
+
+
 class Shift(NamedTuple):
     """How far along its buffer a view lies, if that depends on the episode, and how far it can."""
 
@@ -226,12 +249,14 @@ class Array(Symbolic):
 
     Attributes:
         index: Where each element lies in the buffer.
+        order_in_doubt: Whether the real array may lie in memory otherwise than `index` says.
     """
 
     buffer: Buffer
     index: NDArray[np.intp]
     dtype: np.dtype[Any]
     shift: Shift | None = None
+    order_in_doubt: bool = False
 
     @classmethod
     def of(cls, cells: Cells, dtype: np.dtype[Any]) -> "Array":
@@ -241,7 +266,15 @@ class Array(Symbolic):
         flat = cells.flatten()
         if flat.dtype == object and not any(isinstance(cell, Symbolic) for cell in flat):
             flat = flat.astype(dtype)
-        return cls(Buffer(flat), np.arange(cells.size).reshape(cells.shape), dtype)
+        trace = tracer()
+        trace.order_in_doubt |= _is_transposed(cells)
+        in_doubt = trace.order_in_doubt and cells.squeeze().ndim > 1
+        return cls(Buffer(flat), np.arange(cells.size).reshape(cells.shape), dtype, order_in_doubt=in_doubt)
+
+    def pass_on_order(self) -> None:
+        """Note that new arrays may take after this one."""
+        if self.index.ndim > 1 and (self.order_in_doubt or _is_transposed(self.index)):
+            tracer().order_in_doubt = True
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -28,6 +28,7 @@ from gym_compiled.translate.heap import (
     Namespace,
     Record,
     Stream,
+    ViewOrCopy,
     as_cells,
     boxed,
 )
@@ -121,6 +122,8 @@ class Layout:
     def _keepable(self, value: Value) -> Value:
         if isinstance(value, Function | Stream | slice):
             return Unknown("a function, iterator or slice that is kept for later", Place())
+        if isinstance(value, Array) and isinstance(value.buffer, ViewOrCopy):
+            return Unknown(ViewOrCopy.REASON, Place(), may_alias=True)
         return self._sightings.alias_for(value)
 
     def _sort(self, value: Value) -> Hashable:
@@ -246,6 +249,8 @@ class Layout:
                 variant.example, self._changes = replace(option, shift=shift), self._changes + 1
         elif self._is_inner(option):
             self._changes += self._sightings.mark_copies(variant, option)
+            if isinstance(option, Array) and _loses_order(option) and not _loses_order(variant.example):
+                variant.example, self._changes = option, self._changes + 1
 
     def _fit(self, position: Position, value: Value) -> None:
         if position.depth > _DEEPEST:
@@ -363,7 +368,10 @@ class Layout:
             case Alias():
                 if (home := self._loaded.get(example.home)) is None:
                     raise Refused(f"`{name}` is among objects that refer to each other")
-                return home if example.elements is None else replace(home, index=np.asarray(example.elements))
+                if example.elements is None:
+                    return home
+                has_gaps = bool((np.diff(example.elements.ravel()) != 1).any())
+                return replace(home, index=np.asarray(example.elements), order_in_doubt=home.order_in_doubt or has_gaps)
             case Bound():
                 function, *rest = parts.values()
                 names = [name for name, _ in example.keywords]
@@ -376,7 +384,7 @@ class Layout:
             case Array() if self._is_inner(example):
                 array = Array.of(as_cells(parts.values(), example.shape), example.dtype)
                 array.buffer.copied_in = variant.root if variant.is_copy else ""
-                return array
+                return replace(array, order_in_doubt=_loses_order(example))
             case Array() if example.shift:
                 return replace(example, shift=example.shift._replace(node=node_of(parts["shift"])))
             case List() if self._is_inner(example):
@@ -409,6 +417,11 @@ class Layout:
             Entry(node_of(parts[index, "present"]), parts[index]) for index in range(variant.size) if index in parts
         ]
         return Items.sparse((each for each in entries if each.value is not IGNORED), variant.packed)
+
+
+def _loses_order(array: Array) -> bool:
+    """Whether the real array may differ from one that is rebuilt from slots, which is in C order with no gaps."""
+    return array.order_in_doubt or not array.index.flags.c_contiguous
 
 
 def _end_of(content: Items | Unknown, count: int) -> dict[Hashable, Value]:

@@ -127,6 +127,8 @@ class Trace:
         unsupported: How many paths have ended in something other than the env's own exception.
         handlers: The `try` statements being run, innermost last.
         loops: How many loops that stay loops in the kernel are being run.
+        order_in_doubt: Whether this statement has read an array that may not be in C order. NumPy's results
+            follow their operands' order, so then any new array may not be.
         live: The `Live` env that is being read.
         call: Calls a value. Operators need it for methods such as `__add__`, and it needs them.
     """
@@ -135,7 +137,7 @@ class Trace:
         self.live, self.call, self.world, self.place = live, call, World(), Place()
         self.exits: list[Exit] = []
         self.handlers: list[object] = []
-        self.in_library = False
+        self.in_library = self.order_in_doubt = False
         self.objects = self.loops = self.depth = self.unsupported = 0
         self.begin(self.world, "reset")
 

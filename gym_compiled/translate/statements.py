@@ -88,6 +88,7 @@ def run(statements: Sequence[ast.stmt], context: Context) -> None:
         trace.spend()
         locate(statement, context.frame)
         unsupported = trace.unsupported
+        trace.order_in_doubt &= trace.in_library
         try:
             _run(statement, context)
         except (Refused, Raises, Retrace):

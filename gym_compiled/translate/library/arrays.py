@@ -11,7 +11,7 @@ from gym_compiled.translate import arrays
 from gym_compiled.translate.arrays import cast_cells, cells_of, collapse, element, map_cells, rearranged, values_of
 from gym_compiled.translate.coercion import absorb, as_array, is_sequence, realise, with_arrays
 from gym_compiled.translate.errors import Untranslatable
-from gym_compiled.translate.heap import Array, Items, List, as_cells, boxed
+from gym_compiled.translate.heap import Array, Items, List, ViewOrCopy, as_cells, boxed
 from gym_compiled.translate.library.table import equivalent, numpy_and_method, primitive
 from gym_compiled.translate.numbers import convert, evaluate
 from gym_compiled.translate.operators import truth
@@ -89,7 +89,18 @@ def _rearranging(function: Callable[..., Any], a: Value, *args: Value, **keyword
     options = [realise(each) for each in args], {key: realise(each) for key, each in keywords.items()}
     if any(isinstance(each, str) and each.upper() in "KA" for each in (*args, *keywords.values())):
         raise Untranslatable("depending on an array's order in memory")
-    return split(as_array(a), lambda array: rearranged(array, lambda index: function(index, *options[0], **options[1])))
+
+    def move(array: Array) -> Value:
+        moved = rearranged(array, lambda index: function(index, *options[0], **options[1]))
+        if not array.order_in_doubt or function.__name__ not in ("ravel", "reshape"):
+            return moved
+        if function.__name__ == "reshape" and moved.index.squeeze().shape == array.index.squeeze().shape:
+            return moved
+        cells = cells_of(moved).ravel()
+        buffer = ViewOrCopy.existing(lambda: cells, source=array.buffer, seen=array.buffer.content)
+        return Array(buffer, np.arange(cells.size).reshape(moved.shape), array.dtype, order_in_doubt=True)
+
+    return split(as_array(a), move)
 
 
 for _name in [
@@ -246,7 +257,7 @@ def _where(condition: Value, *choices: Value) -> Value:
 def _argwhere(a: Value) -> Value:
     def places(array: Array) -> Value:
         mask, rank = as_array(array, bool), len(array.shape)
-        grid = absorb(np.moveaxis(np.indices(array.shape), 0, -1).copy())
+        grid = absorb(np.moveaxis(np.indices(array.shape), 0, -1))  # NumPy's result is transposed too.
 
         def stacked(rows: list[Value]) -> Array:
             return Array.of(

@@ -115,13 +115,9 @@ def _distribution(name: str, rng: Generator, *args: Value, **keywords: Value) ->
 
     def one(*parameters: Node) -> Node:
         require(accepts(*parameters), f"parameters that {name} does not accept")
-        drawn = _draw(
+        return _draw(
             rng, name, INT if name in _COUNTS else F64, *parameters, bounds=(0, MAX_INT) if name in _COUNTS else None
         )
-        if name == "poisson":  # From a mean of 10, Numba's can give 0 where NumPy's draws again.
-            is_sure = graph.either(compare("lt", parameters[0], 10), compare("gt", drawn, 0))
-            require(is_sure, "a Poisson draw of 0 with a mean of 10 or more")
-        return drawn
 
     dtypes = [int if each == "n" else float for each in defaults]
     return _sample(one, [given[each] for each in defaults], dtypes, given["size"], int if name in _COUNTS else float)
