@@ -104,6 +104,20 @@ def test_dataclasses_are_ordered_by_the_fields_that_compare():
     assert_same(small_env(step, before=job), steps=1, tolerance=0)
 
 
+def test_keys_that_depend_on_the_episode_keep_their_order_and_a_short_loop_may_fill_a_list():
+    reset = "self.food = {(int(rng.integers(4)), 0): worth for worth in (1, 2, 3)}; self.visits = collections.Counter()"
+    step = """
+        eaten = self.food.pop((action, 0), 0)
+        self.visits[action] += 1
+        row, merged, at = list(self.food.values()), [], 0
+        while at < len(row):
+            merged.append(row[at])
+            at += 2 if row[at] > 1 else 1
+        return eaten, next(iter(self.food), (9, 9)), len(merged), sum(merged), self.visits[1]
+    """
+    assert_same(small_env(step, reset), steps=3, tolerance=0)
+
+
 def test_a_length_whose_square_overflows_is_flagged():
     flagged, _ = play_both(small_env("return np.hypot(1e200 * (rng.random() < 0.5), 1)"), steps=1)
     assert 0 < flagged.sum() < len(flagged)

@@ -10,6 +10,14 @@ v, w, k = rng.normal(size=3), rng.random(3, np.float32), rng.integers(-4, 5, 3)
 m, f, i, b = rng.normal(size=(2, 2)), w[0], int(action), rng.random() < 0.5
 """
 
+DEFINITIONS = """
+import heapq, statistics
+Pair, SPACE = collections.namedtuple("Pair", "a b"), spaces.Dict(a=spaces.Discrete(2))
+Nest = dataclasses.make_dataclass("Nest", ["egg"])
+"""
+
+RESET = "self.other = np.random.Generator(np.random.PCG64(seed + 1))"
+
 EXPRESSIONS = {
     "python_numbers": """
         n // 4, n % 4, n // -4, n % -4, x // y, x % -y, n / 7, divmod(n, 3), -n, +b, ~n, abs(n), abs(x), b + b, b & b
@@ -27,6 +35,9 @@ EXPRESSIONS = {
         math.floor(x), math.ceil(x), math.trunc(x), math.fabs(n), math.copysign(2, x), math.degrees(x), math.radians(n)
         math.remainder(n, 2), math.remainder(x, -y)
         math.hypot(x, y, n), math.dist(v, w), math.prod([x, n]), math.isclose(n, 0), math.isnan(x), math.isfinite(x)
+        math.erf(x), math.erfc(3 * x), math.asinh(x), math.acosh(y + 1), math.atanh(f), math.exp2(x), math.modf(x)
+        math.fsum([x, 1e17, y, -1e17]), math.gcd(n, 6), math.factorial(i), math.comb(5, i), bin(n).count("1")
+        (n / 2).is_integer(), x.real, statistics.mean([n, 2]), statistics.mean(v), statistics.median([x, n, y])
     """,
     "ufuncs": """
         np.sin(f), np.cos(n), np.tan(x), np.arctan2(x, f), np.arcsin(f), np.arccos(f), np.arctan(x), np.hypot(x, n)
@@ -54,6 +65,12 @@ EXPRESSIONS = {
         np.roll(k, i), np.rot90(m, k=i), np.diff(m, axis=0), np.diff(v, 2), np.gradient(v, y), np.block([[m], [x, y]])
         np.fill_diagonal(d := m.copy(), x) or d
         np.select([v > 1, v > 0], [1, w], 3), np.logaddexp(x, n)
+        np.take(m, [i % 2], 1), np.take(v, n, mode="wrap"), np.take_along_axis(m, m.argmax(1)[:, None], 1), m.item(i)
+        np.put(e := v.copy(), [i % 3], x) or e, np.add.at(g := v.copy(), k % 3, w) or g, np.meshgrid(v[:2], k)
+        np.ascontiguousarray(m.T), np.modf(w * n), np.sinc(k / 2), np.array_split(v, 2), np.dstack([m, m])
+        np.diff(k, prepend=x), np.pad(k, 1, "reflect"), np.interp(n, [0, 1], [3, 5], -1, 9), np.arange(i).sum()
+        np.diag(k[:2], -1), np.diag(m, 1), np.triu(m, 1), np.tril(m), np.linspace(w, 1, 3)
+        m[np.triu_indices(2)], (m.T * 2).ravel()
     """,
     "reductions": """
         v.sum(), np.sum(k), np.sum(v > 0), m.sum(0), np.prod(w)
@@ -69,6 +86,14 @@ EXPRESSIONS = {
         k.astype(np.uint8).sum() * 2, np.average(k, weights=w), np.polyval(k, x)
         np.einsum("ij,kj->ki", m, m + 1), np.trapezoid(v, dx=y)
         np.inner(m, v[:2]), np.bincount([i, 1], minlength=4)
+        np.cumsum(m, 0), np.maximum.accumulate(k), np.minimum.reduce([v, w]), np.subtract.outer(k[:2], w)
+        np.max(k, initial=1), np.sort(m, 0), np.median(m, 1), np.percentile(v, [30, 90]), np.average(m, 0, w[:2])
+        np.unique(k).sum(), np.unique(k, return_counts=True)[1].max(), np.setdiff1d([3, 0, 1], [i]).sum()
+        np.nanmean(np.sqrt([x, y])), np.nanmax(np.sqrt([x, y])), np.nanmin(k), np.histogram(k, 2, (-2, 2))
+        np.bincount([i]).size, np.median(np.append(v[v > 0], 1)), np.cov(m, rowvar=False), np.corrcoef(v, w)
+        np.linalg.det(m), np.linalg.det([v, w, v * v]), np.linalg.norm(m, "fro"), np.linalg.norm(w, 3), np.vdot(m, m)
+        np.linalg.matrix_power(m, 2), np.linalg.multi_dot([m, m.T, v[:2]]), np.polyfit(range(3), v, 1)
+        np.convolve(k, [1, 2]), np.convolve([1, 2], v, "same"), np.convolve(v, w[:2], "valid")
     """,
     "containers": """
         [10, 2.5, 30, 40][i], (x, y)[b], {0: 1, 2: x}.get(i, -1), {(0, 1): 5}.get((i % 2, i // 2), 6), "abcd"[i] == "c"
@@ -83,6 +108,14 @@ EXPRESSIONS = {
         min([(1, x), (2, 0.0)], key=operator.itemgetter(1)), operator.attrgetter("size")(v)
         (n, i) == (1, 1), [n, i] in [[1, 1], [2, 0]], dict(a=x, **{"b": n})["b"], len({0, 1} - {i}), len({0, 1} | {i})
         [p + q for p, q in itertools.product((n, 1), (x, 2))], list(itertools.chain(k, [x])), copy.deepcopy([v, [n]])
+        list(itertools.accumulate(k)), list(itertools.permutations(k, 2))[i], list(itertools.islice(k, 1, 2))
+        list(itertools.repeat(x, 2)), list(itertools.starmap(max, [k])), sum(itertools.compress(v, k > 0))
+        operator.neg(n), operator.itemgetter(2, 0)(v), heapq.nlargest(2, k)
+        heapq.heappush(h := [-3, 0, -1, 2], n) or heapq.heappop(h), h, bisect.insort(s := [0, 1], n) or s
+        {1, 2}.isdisjoint({i}), {1, 2} >= {i}, len({1, 2} ^ {i}), {"a": n, "b": i} == {"a": n, "b": 1}
+        sum((c & collections.Counter([0, 1, 1])).values())
+        collections.Counter()[i], c.get(0, -1), sum(range(i, 2, 1 if b else -1))
+        Pair._make([x, n])._replace(b=i)._asdict()["b"], dataclasses.astuple(Nest([Nest(x)])), {"a": i} in SPACE
     """,
     "draws": """
         rng.random(), rng.random(2), rng.uniform(-y, [y, 4])
@@ -99,6 +132,9 @@ EXPRESSIONS = {
         rng.multinomial(i, [0.2, 0.5, 0.3])
         rng.triangular(-4, x, 4), rng.geometric(0.3), rng.random(dtype=np.float32)
         rng.multivariate_normal([x, y], [[2, 1], [1, 3]]), rng.choice(3 + i, 2, replace=False)
+        rng.standard_gamma(y), rng.chisquare(3), rng.standard_t([3, 4]), rng.standard_cauchy(2), rng.rayleigh(y)
+        rng.weibull(y), rng.pareto(3, size=1), rng.gumbel(x), rng.logistic(scale=y), rng.negative_binomial(3, 0.2)
+        rng.choice(4, 3, False, [0.7, 0.1, 0.1, 0.1]), rng.dirichlet([y, 1], 2), self.other.random()
     """,
 }
 
@@ -108,4 +144,4 @@ def test_expressions_give_pythons_values_and_types(group):
     lines = [line.strip() for line in EXPRESSIONS[group].strip().splitlines()]
     step = INPUTS + "return (\n" + "".join(f"    ({line}),\n" for line in lines) + ")"
     with np.errstate(all="ignore"):
-        assert_same(small_env(step), steps=3, tolerance=1e-6)
+        assert_same(small_env(step, RESET if group == "draws" else "pass", before=DEFINITIONS), steps=3, tolerance=1e-6)

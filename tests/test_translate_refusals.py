@@ -40,7 +40,7 @@ def refusal(env):
         ("self.n = 0", "pass", "if action == 3:\n for k in {1, int(action)}: self.n += k", "`n` outlasts"),
         ("self.n = 0", "pass", "if action == 3: (lambda: [*{1, int(action)}])(); self.n += 1", "`n` outlasts"),
         ("self.n = 0", "pass", "if action == 3: vars(self).update(n=1)", "could go unseen"),
-        ("self.top = [0]", "pass", "if action == 3: bisect.insort(self.top, 1)", "may change `top`"),
+        ("self.top = [0]", "pass", "if action == 3: bisect.insort_left(self.top, 1)", "may change `top`"),
         ("pass", "pass", "action = (np.eye(2).T * action).ravel('K')", "order in memory"),
         ("pass", "pass", "m = rng.random((2, 3)).T * 2; m.ravel()[0] = 1", "order in memory"),
         ("pass", "pass", "m = np.zeros_like(np.eye(2).T); m.reshape(4)[0] = 1", "order in memory"),
@@ -58,7 +58,7 @@ def refusal(env):
         ("self.rng = np.random.default_rng(0)", "pass", "self.rng.random()", "use self.np_random"),
         ("pass", "pass", "self.action_space.sample()", "use self.np_random"),
         ("pass", "pass", "action = time.time()", "the time"),
-        ("pass", "pass", "action = np.i0(action)", "np.i0"),
+        ("pass", "pass", "action = np.i0(action / 2)", "np.i0"),
         ("pass", "pass", "action = [each for each in {int(action), 9}][0]", "order of a set"),
         ("pass", "pass", "action = (np.ones(2000) * action).sum()", "too large"),
         ("pass", "pass", "for i in range(99):\n for j in range(99): action = math.sin(action + i * j)", "too large"),
@@ -88,6 +88,13 @@ def test_gymnasiums_envs_and_wrappers_that_are_refused(make, words):
 def test_the_causes_of_flags_are_ones_that_can_happen():
     env = small_env("self.seen.append(rng.random())\nreturn max(self.seen)", "self.seen = []")
     assert "a list in `seen` that grows" in translate(env).flags[0].construct
+
+
+def test_the_flag_that_every_episode_met_is_named():
+    step = "self.t += 1\nif rng.random() < 1e-9:\n input()\nif self.t == 3:\n print(end='')\nreturn 0"
+    problem = translate(small_env(step, "self.t = 0")).mismatch(range(2))
+    assert "a call to print" in problem
+    assert "input" not in problem
 
 
 def test_an_env_that_draws_for_a_person_is_refused():

@@ -59,6 +59,8 @@ def find_attribute(value: Value, name: str) -> Value:
             return _ARRAY_ATTRIBUTES[name](value)
         case Scalar() if name in ("shape", "ndim", "size", "dtype"):
             return getattr(value.type(0), name, MISSING)
+        case Scalar() if name == "real" and value.type is not bool:
+            return value
         case List(type=collections.deque) if name == "maxlen":
             return value.maxlen
         case Symbolic() if (

@@ -1,8 +1,8 @@
 """Calling a value: a function that is entered, a class, or something that the library knows."""
 
-import collections
 import dataclasses
 import enum
+import math
 import random
 import sys
 import types
@@ -15,22 +15,34 @@ from gym_compiled.translate.attributes import set_attribute, store_attribute
 from gym_compiled.translate.coercion import NotConstant, absorb, realise
 from gym_compiled.translate.errors import Refused, Untranslatable
 from gym_compiled.translate.frames import Function, Surroundings
+from gym_compiled.translate.graph import INT
 from gym_compiled.translate.heap import Array, Bound, Dict, List, Record, Stream, is_fixed, type_of
 from gym_compiled.translate.library import LIBRARY, Rule, is_pure, name_of
 from gym_compiled.translate.library.draws import UNSEEDED
 from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import is_generated, special_method
-from gym_compiled.translate.paths import split, split_all, tracer, unknown
+from gym_compiled.translate.paths import split, split_all, split_range, tracer, unknown
 from gym_compiled.translate.sequences import is_missing, or_raise
 from gym_compiled.translate.source import source_of
 from gym_compiled.translate.statements import run_function
 from gym_compiled.translate.subscripts import look_up
 from gym_compiled.translate.ufuncs import store_result, ufunc
-from gym_compiled.translate.values import MISSING, Choice, Unknown, Value, holds, options_of, tuple_like, unknown_among
+from gym_compiled.translate.values import (
+    MISSING,
+    Choice,
+    Scalar,
+    Unknown,
+    Value,
+    holds,
+    options_of,
+    tuple_like,
+    unknown_among,
+)
 
 _NOT_ENTERED = sys.stdlib_module_names | {"numpy", "scipy", "numba", "torch", "jax", "pandas", "pygame", "matplotlib"}
-_NAMED_TUPLE_REPLACE = collections.namedtuple("Example", ())._replace.__code__  # type: ignore[attr-defined]
+_MAKE_TEXT = (str, repr, format, str.format)  # Text is seldom used, and a log of it has no end of cases.
+_FEW_CASES = 64
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 
 
@@ -49,7 +61,7 @@ def call(function: Value, /, *args: Value, **keywords: Value) -> Value:
     _refuse_unseeded(function, args)
     if function is vars and args:
         return call(getattr, *args, "__dict__")
-    rule = LIBRARY.get(function)
+    rule = LIBRARY.get(function) or LIBRARY.get(getattr(function, "__code__", None))
     for each in options_of(args[0] if args else next(iter(keywords.values()), None)):
         if isinstance(each, Array):  # Such as for `np.zeros_like`, which reads no cells.
             each.pass_on_order()
@@ -65,8 +77,6 @@ def call(function: Value, /, *args: Value, **keywords: Value) -> Value:
         return store_result(keywords["out"], ufunc(function, *args))
     if hasattr(function, "dispatch") and isinstance(function, types.FunctionType):  # functools.singledispatch
         return split(args[0], lambda first: call(function.dispatch(type_of(first)), first, *args[1:], **keywords))  # type: ignore[attr-defined]
-    if getattr(function, "__code__", None) is _NAMED_TUPLE_REPLACE:
-        return call(type(args[0]), **dict(zip(args[0]._fields, args[0], strict=True)) | keywords)
     if isinstance(function, type) and (made := _instantiate(function, args, keywords)) is not MISSING:
         return made
     if isinstance(function, types.FunctionType) and _is_entered(function):
@@ -154,11 +164,23 @@ def _call_pure(function: Any, rule: Rule | None, args: tuple[Value, ...], keywor
         return ufunc(function, *args)
     if any(isinstance(each, Choice) for each in args):
         return split_all(args, lambda *options: call(function, *options, **keywords))
+    if function not in _MAKE_TEXT and (place := _few_valued(args)) is not None:
+        number, before, after = args[place], args[:place], args[place + 1 :]
+        return split_range(number.node, lambda each: call(function, *before, number.type(each), *after, **keywords))
     if any(isinstance(each, Function | Bound | Stream | types.FunctionType) for each in given):
         raise Untranslatable(f"a call to {name_of(function)}")
     return unknown(
         f"{name_of(function)} of something that depends on the episode", any(isinstance(e, Array) for e in given)
     )
+
+
+def _few_valued(args: tuple[Value, ...]) -> int | None:
+    """Which argument to try each value of, if all that varies is whole numbers with few values among them."""
+    places = [place for place, each in enumerate(args) if not is_fixed(each)]
+    if not places or not all(isinstance(args[place], Scalar) and args[place].node.kind == INT for place in places):
+        return None
+    cases = math.prod(args[place].node.high - args[place].node.low + 1 for place in places)
+    return places[0] if cases <= _FEW_CASES else None
 
 
 def _instantiate(of_type: Any, args: tuple[Value, ...], keywords: dict[str, Value]) -> Value:

@@ -1,5 +1,6 @@
 """Stage 5: comparing a kernel with the env that it was translated from."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -60,9 +61,35 @@ def first_mismatch(translation: "Translation", seeds: Sequence[int], steps: int,
             if is_flagged or has_diverged:
                 break
     if flagged == count:
-        causes = "; ".join(map(str, translation.flags[:3])) or "a reward that is NaN, or a loop that does not end"
-        return f"every episode that was tried needs the real env, for one of these: {causes}"
+        flagged_step = max(len(_until_the_end(played[0][:, 0])[0]), 1)
+        lines = _lines_of_last_step(translation, seeds[0], actions[0][:flagged_step, 0])
+        met = [each for each in translation.flags if (each.file, each.line) in lines] or translation.flags
+        causes = "; ".join(map(str, met[:3])) or "a reward that is NaN, or a loop that does not end"
+        return f"every episode that was tried needs the real env, for {'one of these' if met[1:] else 'this'}: {causes}"
     return None
+
+
+def _lines_of_last_step(translation: "Translation", seed: int, actions: NDArray[np.float64]) -> set[tuple[str, int]]:
+    """The files and lines that the env runs for the last action. With only one, those of `reset` count too."""
+    lines: set[tuple[str, int]] = set()
+    numbered, outer_tracer = enumerate(actions), sys.gettrace()
+
+    def note(frame: Any, event: str, argument: Any) -> Any:
+        lines.add((frame.f_code.co_filename, frame.f_lineno))
+        return note
+
+    def act(observation: Any) -> Any:
+        step, numbers = next(numbered)
+        if step:
+            lines.clear()
+        return translation.actions.unflatten(numbers)
+
+    sys.settrace(note)
+    try:
+        _on_env(translation, seed, act, len(actions))
+    finally:
+        sys.settrace(outer_tracer)
+    return lines
 
 
 def mismatch_with(translation: "Translation", seed: int, act: Callable[[Any], Any], steps: int) -> str | None:

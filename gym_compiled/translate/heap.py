@@ -191,6 +191,10 @@ class Stream(Symbolic):
         return entries
 
 
+class Keys(Stream):
+    """`dict.keys()`, which is compared as a set."""
+
+
 def boxed(cells: Cells) -> Cells:
     """The same cells, as an array of objects."""
     if cells.dtype == object:

@@ -76,7 +76,12 @@ class Loop:
                 if not condition.is_constant or len(trace.exits) > pending:
                     undo()
                     break
-            roll(lambda: self._turn(test(), body), capacity=None)
+            try:
+                roll(lambda: self._turn(test(), body), capacity=None)
+            except GrowsInLoop:
+                for _ in range(_UNROLLED_TURNS + 1):  # It may be sure to end soon, as `while i < len(row)` is.
+                    self._turn(trace.decide(test()), body)
+                raise
 
         self._finish(turns, otherwise)
 

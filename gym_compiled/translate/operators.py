@@ -13,7 +13,7 @@ from gym_compiled.translate.arrays import collapse, values_of
 from gym_compiled.translate.coercion import absorb, is_sequence
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.graph import BOOL, FALSE, TRUE, Node
-from gym_compiled.translate.heap import Array, Dict, Items, List, Record, Stream, is_fixed, type_of
+from gym_compiled.translate.heap import Array, Dict, Items, Keys, List, Record, Stream, is_fixed, type_of
 from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import (
     COMPARISONS,
@@ -57,7 +57,14 @@ _UFUNCS = {
     "neg": np.negative, "pos": np.positive, "invert": np.invert, "abs": np.absolute,
 }  # fmt: skip
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
-_SET_METHODS = {"or_": set.union, "and_": set.intersection, "sub": set.difference, "le": set.issubset}
+_SET_METHODS = {
+    "or_": set.union,
+    "and_": set.intersection,
+    "sub": set.difference,
+    "le": set.issubset,
+    "ge": set.issuperset,
+    "xor": set.symmetric_difference,
+}
 
 
 def special_method(value: Value, name: str) -> Value | None:
@@ -236,13 +243,18 @@ def _in_order(op: str, a: Value, b: Value) -> Value:
 
 
 def _equal_objects(a: Value, b: Value) -> Node:
+    a, b = (tracer().call(set, each) if isinstance(each, Keys) else each for each in (a, b))
     kinds = [tuple if isinstance(each, tuple) else type_of(each) for each in (a, b)]
+    if kinds == [dict, dict] and list(mapping_of(a)) == list(mapping_of(b)):
+        return _equal_objects(*(tuple(mapping_of(each).values()) for each in (a, b)))
     if any(isinstance(each, Array | Dict | Stream) for each in (a, b)) or set(kinds) & {set, frozenset}:
         if set(kinds) <= {set, frozenset}:
             return graph.both(truth(binary("le", a, b)), truth(binary("le", b, a)))
         raise Untranslatable(f"comparing a {kinds[0].__name__} with a {kinds[1].__name__}")
     if any(isinstance(each, Scalar) for each in (a, b)) and any(hasattr(each, "__float__") for each in (a, b)):
         raise Untranslatable(f"comparing a {kinds[0].__name__} with a {kinds[1].__name__}")
+    if kinds == [tuple, tuple] and len(a) == len(b) and _is_simple(a) and _is_simple(b):
+        return graph.all_of(map(matches, a, b))
     if kinds[0] is not kinds[1] or not (is_sequence(a) and is_sequence(b)):
         return graph.constant(a is b, BOOL)
     left, right = items_of(a).pack(), items_of(b).pack()
@@ -300,7 +312,7 @@ def contains(container: Value, item: Value) -> Node:
         return truth(tracer().call(operator.contains, container, item))
     found = FALSE
     for present, value in items_of(container, in_order=False).entries:
-        needed = graph.both(present, graph.negate(found))
+        needed = TRUE if _is_simple(value) and _is_simple(item) else graph.both(present, graph.negate(found))
         found = graph.either(found, graph.both(present, _matches_where(needed, value, item)))
     return found
 

@@ -75,6 +75,12 @@ def without_varying_keys(value: Dict) -> Dict:
 
 def dict_entries(value: Dict) -> Iterator[tuple[Node, Hashable, Value]]:
     """Whether each key is there, the key, and its value."""
+    if list(content := value.content) == [VARYING_KEYS]:  # Then its pairs are in the order in which they came.
+        for present, (key, item) in varying_pairs(value).entries:
+            yield present, key, item
+            if value.content is not content:
+                raise Untranslatable("changing a dictionary whose keys depend on the episode while going through it")
+        return
     keys = list(mapping_of(value))
     there = [tracer().decide(graph.negate(holds(value.get(key), is_missing))) for key in keys]
     if sum(each is not TRUE for each in there) > 1:
@@ -177,7 +183,7 @@ def items_of(value: Value, in_order: bool = True) -> Items:
         )
         for index in range(size)
     ]
-    return Items.sparse(entries, size if all(row is None or row.is_packed for row in rows) else 0)
+    return Items.sparse(entries, min((row.packed for row in rows if row and not row.is_packed), default=size))
 
 
 def _items_if_chosen(value: Choice, index: int) -> Items | None:

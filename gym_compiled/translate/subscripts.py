@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -102,7 +103,7 @@ def _from_choice(container: Choice, key: Value) -> Value:
     rows = container.options
     if all(type(row) is List and row.type is not set for row in rows) and not isinstance(key, slice):
         return item_at(items_of(container), whole_number(key))
-    if all(isinstance(row, Dict) and row.factory is None and VARYING_KEYS not in row.content for row in rows):
+    if all(isinstance(row, Dict) and row.type is dict and VARYING_KEYS not in row.content for row in rows):
         keys = {each: None for row in rows for each in mapping_of(row)}
         return _from_dict(Dict({each: pick(container.selector, [row.get(each) for row in rows]) for each in keys}), key)
     return split(container, lambda option: get_item(option, key))
@@ -114,6 +115,8 @@ def _sliced(container: Value, part: slice) -> Value:
     if not isinstance(container, List):
         return for_each_slice(part, len(container), lambda each: evaluate(operator.getitem, container, each))
     items = content_of(container)
+    if part.start is part.stop is part.step is None:
+        return List(items)
     if part.stop is None and _reach_from_end(part) >= max(len(items.entries), 1):
         made = List(items)
         made.limit = _reach_from_end(part)
@@ -158,6 +161,8 @@ def _look_up_among_fixed(dictionary: Dict, key: Value) -> Value:
 
 def _from_dict(dictionary: Dict, key: Value) -> Value:
     found = look_up(dictionary, key)
+    if dictionary.type is Counter:
+        return select(holds(found, is_missing), 0, without(found, is_missing))
     if dictionary.factory is None:
         return or_raise(found, KeyError(key if is_fixed(key) else "a key that depends on the episode"))
 
@@ -351,7 +356,12 @@ def remove_entries(container: List, removed: list[Node]) -> None:
 def delete_item(container: Value, key: Value) -> None:
     if isinstance(container, Choice):
         split(container, lambda option: delete_item(option, key))
-    elif isinstance(container, Dict):
+    elif isinstance(container, Dict) and container.type is not Counter and list(container.content) == [VARYING_KEYS]:
+        or_raise(look_up(container, key), KeyError("a key that is not there"))
+        kept = List(varying_pairs(container), set)
+        remove_entries(kept, [same_key(each, key) for each, _ in content_of(kept).values])
+        container.set(VARYING_KEYS, kept)
+    elif isinstance(container, Dict) and container.type is not Counter:
         mapping_of(container)
         or_raise(look_up(container, key), KeyError("a key that is not there"))
         if is_fixed(key):

@@ -69,6 +69,20 @@ def _hypot(a: Node, b: Node) -> Node:
     return length
 
 
+def _arcsinh(a: Node) -> Node:
+    size = absolute(cast(a, F64))
+    excess = apply("mul", size, apply("truediv", size, apply("add", _hypot(size, graph.constant(1, F64)), 1)))
+    return call("copysign", call("log1p", apply("add", size, excess)), cast(a, F64))
+
+
+def _arccosh(a: Node) -> Node:
+    return _arcsinh(apply("mul", *(call("sqrt", apply(op, cast(a, F64), 1)) for op in ("sub", "add"))))
+
+
+def _arctanh(a: Node) -> Node:
+    return apply("mul", apply("sub", precisely("log1p")(a), precisely("log1p")(negative(a))), 0.5)
+
+
 def _shift(op: str, a: Node, b: Node) -> Node:
     require(graph.between(b, 0, 63), "a shift that is negative or over 63")
     return apply(op, a, b)
@@ -134,6 +148,9 @@ UFUNCS: dict[Any, Callable[..., Node]] = {
         call("log1p", call("exp", negative(absolute(where(compare("eq", a, b), 0, apply("sub", a, b)))))),
     ),
     np.hypot: _hypot,
+    np.arcsinh: _arcsinh,
+    np.arccosh: _arccosh,
+    np.arctanh: _arctanh,
     np.arcsin: precisely("asin"),
     np.arccos: precisely("acos"),
     np.arctan: precisely("atan"),

@@ -4,12 +4,16 @@ from gym_compiled.translate.library import (  # noqa: F401
     arrays,
     containers,
     derived,
+    distributions,
     draws,
     envs,
+    linear_algebra,
     maths,
     objects,
     python,
     reductions,
+    standard,
+    statistics,
 )
 from gym_compiled.translate.library.table import LIBRARY, Rule, is_pure, name_of
 

@@ -17,6 +17,7 @@ from gym_compiled.translate.numbers import convert, evaluate
 from gym_compiled.translate.operators import truth
 from gym_compiled.translate.paths import split, split_all, split_range, tracer
 from gym_compiled.translate.sequences import for_each_length, items_of
+from gym_compiled.translate.subscripts import get_item
 from gym_compiled.translate.ufuncs import store_result
 from gym_compiled.translate.values import KINDS, NO_EFFECT, Scalar, Unknown, Value, number_type, select
 
@@ -64,7 +65,11 @@ def _python_number(number: Value, dtype: np.dtype[Any]) -> Value:
 
 
 @primitive(np.ndarray.item, np.generic.item)
-def _item(a: Value) -> Value:
+def _item(a: Value, *place: Value) -> Value:
+    if len(place) == 1 and not isinstance(place[0], tuple):
+        return split(get_item(split(as_array(a), lambda array: rearranged(array, np.ravel)), *place), _item)
+    if place:
+        return split(get_item(a, place if len(place) > 1 else place[0]), _item)
     return with_arrays(
         [a], lambda array: _python_number(values_of(rearranged(array, lambda index: index.reshape(1)))[0], array.dtype)
     )
@@ -122,6 +127,7 @@ for _name in [
     "repeat",
     "tile",
     "delete",
+    "diagonal",
 ]:
     for _function in numpy_and_method(_name):
         _on_arrays = getattr(np.ndarray, _name) if getattr(_function, "__objclass__", None) is np.generic else _function
@@ -142,7 +148,7 @@ def _joining(
     return for_each_length(items_of(parts), lambda values: with_arrays(values, join))
 
 
-for _function in (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack):
+for _function in (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack):
     primitive(_function, splits=0)(partial(_joining, _function))
 
 
@@ -219,7 +225,7 @@ def _copy_to(dst: Any, src: Any) -> None:
 
 primitive(np.shape, splits=0)(lambda a: with_arrays([a], lambda array: array.shape))
 primitive(np.ndim, splits=0)(lambda a: with_arrays([a], lambda array: len(array.shape)))
-primitive(np.size, splits=0)(lambda a: with_arrays([a], lambda array: array.index.size))
+primitive(np.size, splits=0)(lambda a, axis=None: with_arrays([a], lambda array: evaluate(np.size, array.index, axis)))
 primitive(np.isscalar)(lambda value: number_type(value) is not None or isinstance(value, str | bytes))
 
 

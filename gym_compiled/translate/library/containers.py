@@ -5,15 +5,16 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from typing import Any
 
 from gym_compiled.translate import graph
+from gym_compiled.translate.arrays import whole_number
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.graph import TRUE
-from gym_compiled.translate.heap import Dict, Entry, Items, List, Record, Stream, is_fixed, type_of
+from gym_compiled.translate.heap import Dict, Entry, Items, Keys, List, Record, Stream, is_fixed, type_of
 from gym_compiled.translate.library.python import in_any_order
 from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import contains, matches
-from gym_compiled.translate.paths import tracer
+from gym_compiled.translate.paths import split_range, tracer
 from gym_compiled.translate.sequences import (
     content_of,
     dict_entries,
@@ -24,7 +25,7 @@ from gym_compiled.translate.sequences import (
     joined,
 )
 from gym_compiled.translate.subscripts import look_up, remove_entries
-from gym_compiled.translate.values import Stale, Unknown, Value, holds, options_of, select, without
+from gym_compiled.translate.values import Scalar, Stale, Unknown, Value, holds, options_of, select, without
 
 
 def _methods(name: str, *owners: type) -> list[Any]:
@@ -84,6 +85,12 @@ def _extend(self: Any, iterable: Any) -> None:
         self.append(item)
 
 
+@equivalent(deque.extendleft)
+def _extend_left(self: Any, iterable: Any) -> None:
+    for item in list(iterable):
+        self.appendleft(item)
+
+
 @equivalent(deque.rotate)
 def _rotate(self: Any, n: Any = 1) -> None:
     items = list(self)
@@ -94,6 +101,9 @@ def _rotate(self: Any, n: Any = 1) -> None:
 @primitive(*_methods("insert"), splits=2)
 def _insert(self: List, index: Value, item: Value) -> None:
     items = content_of(self)
+    if isinstance(index, Scalar) and items.is_fixed:
+        split_range(whole_number(index), lambda place: _insert(self, place, item))
+        return
     if self.maxlen is not None or not is_fixed(index) or not (items.is_fixed or index == 0):
         raise Untranslatable("inserting at a place that depends on the episode")
     entries = list(items.entries)
@@ -218,6 +228,27 @@ def _is_subset(self: Any, other: Any) -> Any:
     return all(item in other for item in self)
 
 
+@equivalent(set.issuperset)
+def _is_superset(self: Any, other: Any) -> Any:
+    return set.issubset(set(other), self)
+
+
+@equivalent(set.isdisjoint)
+def _is_disjoint(self: Any, other: Any) -> Any:
+    return not any(item in self for item in other)
+
+
+@equivalent(set.symmetric_difference)
+def _symmetric_difference(self: Any, other: Any) -> Any:
+    other = set(other)
+    return (self - other) | (other - self)
+
+
+@equivalent(set.difference_update)
+def _difference_update(self: Any, other: Any) -> None:
+    self -= set(other)
+
+
 def _of_dicts(name: str) -> list[Any]:
     return _methods(name, dict, OrderedDict, defaultdict)
 
@@ -256,6 +287,12 @@ class _Tally(Counter[Any]):
     def items(self) -> Any:
         return iter(self.pairs)
 
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] or default
+
+    def __and__(self, other: Any) -> Any:
+        return _tally_of([(item, min(count, other[item])) for item, count in self.pairs if other[item] > 0])
+
     def most_common(self, n: Any = None) -> Any:
         return sorted(self.pairs, key=lambda pair: -pair[1])[: n and max(n, 0)]
 
@@ -265,9 +302,16 @@ def _tally_of(pairs: Value) -> Record:
     return Record(_Tally, {"pairs": pairs})
 
 
+@primitive()
+def _empty_counter() -> Dict:
+    return Dict({}, Counter)
+
+
 @equivalent(Counter)
-def _counter(iterable: Any) -> Any:
-    if iterable is None or isinstance(iterable, dict):
+def _counter(iterable: Any = None) -> Any:
+    if iterable is None:
+        return _empty_counter()
+    if isinstance(iterable, dict):
         raise NotImplementedError("a Counter of anything but a sequence")
     items = list(iterable)
     return _tally_of([(item, items.count(item)) for place, item in enumerate(items) if items.index(item) == place])
@@ -325,7 +369,7 @@ def _clear_dict(self: Dict) -> None:
 
 @primitive(*_of_dicts("keys"))
 def _keys(self: Dict) -> Stream:
-    return Stream(Entry(present, key) for present, key, _ in dict_entries(self))
+    return Keys(Entry(present, key) for present, key, _ in dict_entries(self))
 
 
 @primitive(*_of_dicts("values"))

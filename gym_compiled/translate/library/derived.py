@@ -1,5 +1,6 @@
 """NumPy's functions that are written in terms of simpler ones: padding, differences, indices and the like."""
 
+import copy
 import itertools
 import operator
 from typing import Any
@@ -31,7 +32,7 @@ def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Any:
     array = np.asarray(array)
     places = np.arange(array.size).reshape(array.shape)
-    if mode in ("edge", "wrap"):
+    if mode in ("edge", "wrap", "reflect", "symmetric"):
         return array.ravel()[np.pad(places, pad_width, mode)]
     if mode != "constant" or np.ndim(constant_values):
         raise NotImplementedError("this mode of np.pad")
@@ -57,6 +58,15 @@ def _split(ary: Any, indices_or_sections: Any) -> Any:
     return [ary[start:stop] for start, stop in zip((0, *cuts), (*cuts, None), strict=True)]
 
 
+@equivalent(np.array_split, only_reads=False)
+def _array_split(ary: Any, indices_or_sections: Any) -> Any:
+    cuts = indices_or_sections
+    if np.ndim(cuts) == 0:
+        size, extra = divmod(len(ary), cuts)
+        cuts = [part * size + min(part, extra) for part in range(1, cuts)]
+    return np.split(np.asarray(ary), cuts)
+
+
 @equivalent(np.divmod)
 def _divmod(a: Any, b: Any) -> Any:
     return np.floor_divide(a, b), np.remainder(a, b)
@@ -71,9 +81,11 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 @equivalent(np.linspace)
 def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
-    if num < 2 or not (isinstance(start, (int, float)) and isinstance(stop, (int, float))):
-        raise NotImplementedError("np.linspace between these ends")
-    points = np.arange(num) * ((stop - start) / (num - endpoint)) + start
+    if num < 2:
+        raise NotImplementedError("np.linspace of fewer than two points")
+    dtype = (np.add(start, stop) * 1.0).dtype
+    start, stop = np.asarray(start, dtype), np.asarray(stop, dtype)
+    points = np.multiply.outer(np.arange(num, dtype=dtype), (stop - start) / int(num - endpoint)) + start
     points[-1] = stop if endpoint else points[-1]
     return points
 
@@ -89,9 +101,11 @@ def _ndenumerate(arr: Any) -> Any:
 
 
 @equivalent(np.diff)
-def _diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     if n < 1:
         raise NotImplementedError("np.diff of an order below 1")
+    if prepend is not None or append is not None:
+        a = np.concatenate([np.atleast_1d(each) for each in (prepend, a, append) if each is not None], axis)
     a = np.moveaxis(a, axis, -1)
     for _ in range(n):
         a = (operator.ne if a.dtype == bool else operator.sub)(a[..., 1:], a[..., :-1])
@@ -124,8 +138,51 @@ def _block(arrays: Any) -> Any:
 
 
 @equivalent(np.take, np.ndarray.take)
-def _take(a: Any, indices: Any) -> Any:
-    return np.ravel(a)[np.asarray(indices)]
+def _take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
+    a, indices = np.ravel(a) if axis is None else np.moveaxis(np.asarray(a), axis, 0), np.asarray(indices)
+    if indices.dtype == bool or (indices.ndim > 1 and axis):
+        raise NotImplementedError("np.take with these indices")
+    taken = copy.copy(a[{"raise": indices, "wrap": indices % len(a), "clip": np.clip(indices, 0, len(a) - 1)}[mode]])
+    return np.moveaxis(taken, 0, axis).copy() if axis and indices.ndim else taken
+
+
+@equivalent(np.take_along_axis)
+def _take_along_axis(arr: Any, indices: Any, axis: Any) -> Any:
+    places = list(np.indices(arr.shape, sparse=True))
+    places[axis] = indices
+    if indices.ndim != arr.ndim:
+        raise ValueError("the indices need the array's number of dimensions")
+    return arr[tuple(places)]
+
+
+@equivalent(np.put, np.ndarray.put)
+def _put(a: Any, ind: Any, v: Any) -> None:
+    values = np.array(v, a.dtype).ravel()
+    for place, index in enumerate(np.array(ind).ravel()):
+        a.flat[index] = values[place % len(values)]
+
+
+@equivalent(np.meshgrid)
+def _meshgrid(x: Any, y: Any, *, indexing: Any = "xy") -> Any:
+    rows, columns = np.indices({"xy": (np.size(y), np.size(x)), "ij": (np.size(x), np.size(y))}[indexing])
+    return np.ravel(x)[columns if indexing == "xy" else rows], np.ravel(y)[rows if indexing == "xy" else columns]
+
+
+@equivalent(np.ascontiguousarray, only_reads=False)
+def _contiguous(a: Any, dtype: Any = None) -> Any:
+    return np.asarray(a, dtype).ravel().reshape(np.shape(a) or 1)
+
+
+@equivalent(np.modf)
+def _fraction_and_whole(x: Any) -> Any:
+    whole = np.trunc(np.multiply(x, 1.0))
+    return np.copysign(np.where(np.isinf(x), 0, x - whole), whole), whole
+
+
+@equivalent(np.sinc)
+def _sinc(x: Any) -> Any:
+    angle = np.pi * np.where(np.equal(x, 0), 1e-20, x)
+    return np.sin(angle) / angle
 
 
 @equivalent(np.unravel_index)
@@ -148,10 +205,11 @@ def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
 
 
 @equivalent(np.interp)
-def _interp(x: Any, xp: Any, fp: Any) -> Any:
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, float)
     if np.any(np.diff(xp) <= 0):
         raise NotImplementedError("np.interp at points that do not increase")
-    left = np.clip(np.searchsorted(xp, x, "right") - 1, 0, len(xp) - 2)
-    between = (fp[left + 1] - fp[left]) / (xp[left + 1] - xp[left]) * (x - xp[left]) + fp[left]
-    return np.where(x <= xp[0], fp[0], np.where(x >= xp[-1], fp[-1], between))[()]
+    at = np.clip(np.searchsorted(xp, x, "right") - 1, 0, len(xp) - 2)
+    between = (fp[at + 1] - fp[at]) / (xp[at + 1] - xp[at]) * (x - xp[at]) + fp[at]
+    ends = [fp[0] if left is None else float(left), fp[0], fp[-1] if right is None else float(right), fp[-1]]
+    return np.select([x < xp[0], x == xp[0], x > xp[-1], x == xp[-1]], ends, between)[()]

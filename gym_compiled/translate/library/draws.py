@@ -40,6 +40,15 @@ def _default_rng(seed: Value = None) -> Generator:
     return made
 
 
+@primitive(np.random.PCG64)
+def _bit_generator(seed: Value = None) -> Record:
+    whole_number(0 if seed is None else seed)
+    return Record(np.random.PCG64, {"": _default_rng(seed)})
+
+
+primitive(np.random.Generator)(lambda bit_generator: bit_generator.content[""])
+
+
 @equivalent(seeding.np_random)
 def _np_random(seed: Any = None) -> Any:
     if seed is not None and not isinstance(seed, int):
@@ -51,10 +60,10 @@ def _draw(rng: Generator, name: str, kind: str, *parameters: Node, bounds: graph
     return tracer().effect("draw", kind, *parameters, detail=(rng.name, name), bounds=bounds)
 
 
-def _sample(one: Callable[..., Node], parameters: list[Value], dtypes: list[Any], size: Value, result: type) -> Value:
+def draw_each(one: Callable[..., Node], parameters: list[Value], dtypes: list[Any], size: Value, result: type) -> Value:
     """Draw a number for each cell of the parameters, or of `size`."""
     if isinstance(size, Scalar):
-        return split_range(whole_number(size), lambda count: _sample(one, parameters, dtypes, count, result))
+        return split_range(whole_number(size), lambda count: draw_each(one, parameters, dtypes, count, result))
     shape = None if size is None else evaluate(np.empty, realise(size), bool).shape
 
     def sample(*arrays: Array) -> Value:
@@ -120,7 +129,7 @@ def _distribution(name: str, rng: Generator, *args: Value, **keywords: Value) ->
         )
 
     dtypes = [int if each == "n" else float for each in defaults]
-    return _sample(one, [given[each] for each in defaults], dtypes, given["size"], int if name in _COUNTS else float)
+    return draw_each(one, [given[each] for each in defaults], dtypes, given["size"], int if name in _COUNTS else float)
 
 
 for _name in _DISTRIBUTIONS:
@@ -130,10 +139,10 @@ for _name in _DISTRIBUTIONS:
 @primitive(Methods.random)
 def _random(rng: Generator, size: Value = None, dtype: Any = np.float64) -> Value:
     if np.dtype(dtype) == np.float64:
-        return _sample(partial(_draw, rng, "random", F64), [], [], size, float)
+        return draw_each(partial(_draw, rng, "random", F64), [], [], size, float)
     if size is None:
         return scalar(graph.cast(_draw(rng, "random_float32", F32), F64), float)
-    return _sample(partial(_draw, rng, "random_float32", F32), [], [], size, np.float32)
+    return draw_each(partial(_draw, rng, "random_float32", F32), [], [], size, np.float32)
 
 
 @primitive(Methods.integers, splits=1)
@@ -158,35 +167,7 @@ def _integers(
         drawn.append(_draw(rng, "narrow_integers" if narrow else "integers", INT, *ends, *narrow, bounds=bounds))
         return drawn[-1]
 
-    return _sample(one, [low, high], [int, int], size, result)
-
-
-@equivalent(Methods.multivariate_normal)
-def _multivariate_normal(rng: Any, mean: Any, cov: Any) -> Any:
-    axes, variances, _ = np.linalg.svd(np.asarray(cov, float))
-    return np.asarray(mean) + rng.standard_normal(len(mean)) @ (axes * np.sqrt(variances)).T
-
-
-@equivalent(Methods.dirichlet)
-def _dirichlet(rng: Any, alpha: Any) -> Any:
-    if np.max(alpha) < 0.1:
-        raise NotImplementedError("dirichlet with only small parameters")
-    shares = rng.gamma(alpha)
-    return shares * (1 / sum(shares))
-
-
-@equivalent(Methods.multinomial)
-def _multinomial(rng: Any, n: Any, pvals: Any) -> Any:
-    shares = np.asarray(pvals, float)
-    if n < 0 or not np.all((shares >= 0) & (shares <= 1)) or shares[:-1].sum() > 1 + 1e-12:
-        raise ValueError("pvals does not hold probabilities")
-    counts, left, rest = np.zeros(len(shares), np.int64), operator.index(n), 1.0
-    for place, share in enumerate(shares[:-1]):
-        if left > 0:
-            counts[place] = rng.binomial(left, share / rest)
-        left, rest = left - counts[place], rest - share
-    counts[-1] = left
-    return counts
+    return draw_each(one, [low, high], [int, int], size, result)
 
 
 class Order(NamedTuple):
@@ -228,12 +209,13 @@ def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = No
     is_count = isinstance(a, (int, np.integer))
     population = a if is_count else len(a)
     if p is not None:
-        if not replace and size is not None and size != 1:
-            raise NotImplementedError("choice with both p and replace=False")
         shares = np.cumsum(np.asarray(p, float))
         if len(shares) != population or np.any(np.asarray(p) < 0) or not abs(shares[-1] - 1) <= _tolerance(p):
             raise ValueError("p does not hold a probability for each item")
-        index = np.sum(shares / shares[-1] <= np.asarray(rng.random(size))[..., None], axis=-1)
+        if replace or size is None or size == 1:
+            index = np.sum(shares / shares[-1] <= np.asarray(rng.random(size))[..., None], axis=-1)
+        else:
+            index = _weighted_sample(rng, np.asarray(p, float), operator.index(size))
     elif replace or size is None:
         index = rng.integers(0, population, size)
     else:
@@ -243,6 +225,21 @@ def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = No
     if size is None and isinstance(a, list) and _is_uniform(a):  # An array for each length would be much larger.
         return np.asarray(a[index])[()]
     return a[index] if size is None and _holds_objects(a) else copy.copy(np.asarray(a)[index])
+
+
+@equivalent()
+def _weighted_sample(rng: Any, p: Any, size: Any) -> Any:
+    """Each round draws as many as are missing, from those that earlier rounds did not find."""
+    if np.count_nonzero(p) < size:
+        raise ValueError("too few items have a chance")
+    chosen, is_taken, shares, found, left = np.zeros(size, np.int64), np.zeros(len(p), bool), p, 0, 0
+    while found < size:
+        if left == 0:
+            shares, left = np.cumsum(np.where(is_taken, 0, p)), size - found
+        item, left = np.sum(shares / shares[-1] <= rng.random()), left - 1
+        if not is_taken[item]:
+            is_taken[item], chosen[found], found = True, item, found + 1
+    return chosen
 
 
 @primitive()

@@ -24,7 +24,7 @@ _NEVER_RAISE = {
 _MAY_RAISE = {
     "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "sinh": np.sinh, "cosh": np.cosh,
     "exp": np.exp, "expm1": np.expm1, "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "sqrt": np.sqrt,
-    "pow": np.power, "fmod": np.fmod,
+    "pow": np.power, "fmod": np.fmod, "exp2": np.exp2, "asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh,
 }  # fmt: skip
 
 
@@ -84,6 +84,65 @@ def _is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any
     a, b = float(a), float(b)
     gap = abs(a - b)
     return a == b or (math.isfinite(gap) and (gap <= abs(rel_tol * a) or gap <= abs(rel_tol * b) or gap <= abs_tol))
+
+
+@equivalent(math.fsum)
+def _exact_sum(seq: Any) -> Any:
+    """Neumaier's method, which keeps what each addition loses."""
+    total = lost = 0.0
+    for item in map(float, seq):
+        rounded = total + item
+        lost += total - rounded + item if abs(total) >= abs(item) else item - rounded + total
+        total = rounded
+    if not math.isfinite(total):
+        raise NotImplementedError("math.fsum that is not finite")
+    return total + lost
+
+
+@equivalent(math.modf)
+def _fraction_and_whole(x: Any) -> Any:
+    return tuple(map(float, np.modf(float(x))))
+
+
+@equivalent(float.is_integer)
+def _is_integer(self: Any) -> Any:
+    return math.isfinite(self) and bool(np.floor(self) == self)
+
+
+@equivalent(math.gcd)
+def _greatest_divisor(a: Any, b: Any) -> Any:
+    a, b = abs(operator.index(a)), abs(operator.index(b))
+    while b:
+        a, b = b, a % b
+    return a
+
+
+_ERFC_END = 26.0  # Beyond this, erfc is below 1e-295.
+_ERFC_FIT = np.polynomial.Chebyshev.interpolate(
+    np.vectorize(lambda t: math.erfc(2 / t - 2) * math.exp((2 / t - 2) ** 2) / t), 26, (2 / (2 + _ERFC_END), 1)
+)
+"""In t = 2 / (2 + x), what is left of erfc(x) without t exp(-x²) is so smooth that this has 13 digits of it."""
+_ERFC_TERMS, _ERFC_MAP = tuple(map(float, _ERFC_FIT.coef)), tuple(map(float, _ERFC_FIT.mapparms()))
+_ERF_SERIES = tuple((-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in reversed(range(12)))
+
+
+@equivalent(math.erfc)
+def _erfc(x: Any) -> Any:
+    x = float(x)
+    t = 2 / (2 + min(abs(x), _ERFC_END))
+    u, last, before = _ERFC_MAP[0] + _ERFC_MAP[1] * t, 0.0, 0.0
+    for term in _ERFC_TERMS[:0:-1]:  # Clenshaw's recurrence.
+        last, before = term + 2 * u * last - before, last
+    tail = float(t * np.exp(-x * x) * (_ERFC_TERMS[0] + u * last - before))
+    return 1.0 if x == 0 else 2 - tail if x < 0 else tail
+
+
+@equivalent(math.erf)
+def _erf(x: Any) -> Any:
+    x = float(x)
+    if abs(x) < 0.5:
+        return 2 / math.sqrt(math.pi) * x * float(np.polyval(_ERF_SERIES, x * x))
+    return math.copysign(1 - math.erfc(abs(x)), x)
 
 
 def _to_whole(function: str, x: Value) -> Value:

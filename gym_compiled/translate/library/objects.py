@@ -1,17 +1,16 @@
-"""Copies of objects, and the functions of `dataclasses`."""
+"""Copies of objects, and the functions of dataclasses and named tuples."""
 
+import collections
 import copy
 import dataclasses
 from typing import Any
-
-import numpy as np
 
 from gym_compiled.translate.arrays import cells_of
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.heap import Array, Dict, Entry, Items, List, Record, type_of
 from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.operators import special_method
-from gym_compiled.translate.paths import split
+from gym_compiled.translate.paths import split, tracer
 from gym_compiled.translate.sequences import content_of, mapping_of
 from gym_compiled.translate.values import (
     Scalar,
@@ -67,19 +66,55 @@ def _field_names(instance: Record) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(instance.type))
 
 
+@primitive(dataclasses.is_dataclass)
+def _is_dataclass(obj: Value) -> bool:
+    return dataclasses.is_dataclass(obj if isinstance(obj, type) else type_of(obj))
+
+
+@primitive(dataclasses.fields)
+def _fields(instance: Value) -> Value:
+    return tracer().live.adopt(dataclasses.fields(instance if isinstance(instance, type) else type_of(instance)))
+
+
+@equivalent()
+def _unpacked(value: Any, unpack: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return unpack(value)
+    if type(value) in (list, tuple):
+        return type(value)([_unpacked(each, unpack) for each in value])
+    if isinstance(value, (list, tuple, dict)):
+        raise NotImplementedError("astuple or asdict of a dictionary or a named tuple")
+    return copy.deepcopy(value)
+
+
 @equivalent(dataclasses.astuple)
 def _as_tuple(obj: Any) -> Any:
-    values = [getattr(obj, name) for name in _field_names(obj)]
-    if not all(each is None or np.isscalar(each) or isinstance(each, np.ndarray) for each in values):
-        raise NotImplementedError("astuple or asdict of anything but numbers, text and arrays")
-    return tuple([copy.copy(each) for each in values])
+    return tuple([_unpacked(getattr(obj, name), dataclasses.astuple) for name in _field_names(obj)])
 
 
 @equivalent(dataclasses.asdict)
 def _as_dict(obj: Any) -> Any:
-    return dict(zip(_field_names(obj), dataclasses.astuple(obj), strict=True))
+    return {name: _unpacked(getattr(obj, name), dataclasses.asdict) for name in _field_names(obj)}
 
 
 @equivalent(dataclasses.replace)
 def _replace(obj: Any, /, **changes: Any) -> Any:
     return type(obj)(**{name: getattr(obj, name) for name in _field_names(obj)} | changes)
+
+
+_Example = collections.namedtuple("_Example", ())  # Each named tuple has its own methods, with the same code.
+
+
+@equivalent(_Example._replace.__code__)
+def _replace_items(self: Any, /, **changes: Any) -> Any:
+    return type(self)(**self._asdict() | changes)
+
+
+@equivalent(_Example._asdict.__code__)
+def _items_by_name(self: Any) -> Any:
+    return dict(zip(self._fields, self, strict=True))
+
+
+@equivalent(_Example._make.__code__)
+def _make(cls: Any, iterable: Any) -> Any:
+    return cls(**dict(zip(cls._fields, iterable, strict=True)))

@@ -1,6 +1,5 @@
 """Python's builtins, and a little of its standard library."""
 
-import bisect
 import functools
 import itertools
 import logging
@@ -20,10 +19,10 @@ from gym_compiled.translate.frames import Function
 from gym_compiled.translate.heap import Array, Bound, Entry, Items, List, Record, Stream, type_of
 from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.loops import Span
-from gym_compiled.translate.numbers import convert, evaluate, is_nan, plain
+from gym_compiled.translate.numbers import COMPARISONS, convert, evaluate, is_nan, plain
 from gym_compiled.translate.operators import truth
-from gym_compiled.translate.paths import split, tracer, unknown
-from gym_compiled.translate.sequences import content_of, fixed, is_missing, is_ordered, items_of, iterate
+from gym_compiled.translate.paths import split, split_range, tracer, unknown
+from gym_compiled.translate.sequences import content_of, is_missing, is_ordered, items_of, iterate
 from gym_compiled.translate.values import (
     IGNORED,
     MISSING,
@@ -72,7 +71,9 @@ primitive(callable)(
     )
 )
 primitive(time.time, time.perf_counter, time.monotonic, time.process_time)(lambda: unknown("the time"))
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "le", "gt", "ge", "eq", "ne"):
+for _name in ("neg", "pos", "invert", "abs"):
+    primitive(getattr(operator, _name))(functools.partial(operators.unary, _name))
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor", *COMPARISONS):
     primitive(getattr(operator, _name), splits=0)(functools.partial(operators.binary, _name))
 primitive(pow, splits=0)(functools.partial(operators.binary, "pow"))
 
@@ -128,8 +129,10 @@ def _find_surely(value: Value, name: str) -> Value:
 @primitive(range, splits=0)
 def _range(*ends: Value) -> Value:
     start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
-    if not whole_number(step).is_constant or whole_number(step).detail == 0:
-        raise Untranslatable("a range whose step depends on the episode")
+    if not whole_number(step).is_constant:
+        return split_range(whole_number(step), lambda each: _range(start, stop, each), limit=4)
+    if whole_number(step).detail == 0:
+        tracer().throw(ValueError("a range's step must not be zero"))
     return Span(scalar(whole_number(start), int), scalar(whole_number(stop), int), whole_number(step).detail)
 
 
@@ -211,58 +214,6 @@ def _reversed(sequence: Value) -> Stream:
             yield entry
 
     return Stream(backwards())
-
-
-@primitive(itertools.product, splits=0)
-def _product(*iterables: Value, repeat: int = 1) -> Stream:
-    return Stream(Entry(graph.TRUE, each) for each in itertools.product(*map(fixed, iterables), repeat=repeat))
-
-
-@primitive(itertools.combinations, splits=0)
-def _combinations(iterable: Value, size: int) -> Stream:
-    return Stream(Entry(graph.TRUE, each) for each in itertools.combinations(fixed(iterable), size))
-
-
-@equivalent(itertools.chain)
-def _chain(*iterables: Any) -> Any:
-    return (item for iterable in iterables for item in iterable)
-
-
-@equivalent(functools.reduce)
-def _reduce(function: Any, iterable: Any, *initial: Any) -> Any:
-    items = [*initial, *iterable]
-    result = items[0]
-    for item in items[1:]:
-        result = function(result, item)
-    return result
-
-
-@equivalent(itertools.pairwise)
-def _pairwise(iterable: Any) -> Any:
-    items = list(iterable)
-    return zip(items[:-1], items[1:])  # noqa: B905, RUF007
-
-
-@equivalent(operator.itemgetter)
-def _item_getter(key: Any) -> Any:
-    return lambda container: container[key]
-
-
-@equivalent(operator.attrgetter)
-def _attribute_getter(name: Any) -> Any:
-    if "." in name:
-        raise NotImplementedError("attrgetter with a dotted name")
-    return lambda instance: getattr(instance, name)
-
-
-@equivalent(bisect.bisect_right)
-def _bisect_right(a: Any, x: Any) -> Any:
-    return int(np.searchsorted(a, x, "right"))
-
-
-@equivalent(bisect.bisect_left)
-def _bisect_left(a: Any, x: Any) -> Any:
-    return int(np.searchsorted(a, x))
 
 
 @equivalent(map)

@@ -1,7 +1,8 @@
-"""NumPy's functions that combine an array's elements: sums, extremes, products and norms."""
+"""NumPy's functions that combine an array's elements: sums, extremes, comparisons and sorting."""
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gym_compiled.translate import graph
-from gym_compiled.translate.arrays import cast_cells, cells_of, element, rearranged
+from gym_compiled.translate.arrays import cast_cells, cells_of, element
 from gym_compiled.translate.coercion import absorb, realise, with_arrays
 from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.graph import BOOL, compare
@@ -55,17 +56,20 @@ def _reducing(
     name: str, combine: Callable[[list[Value]], Value], a: Value, axis: Value = None, **keywords: Value
 ) -> Value:
     """NumPy says what shape and dtype the result has, and `combine` works out each number."""
+    initial = [keywords.pop("initial")] if "initial" in keywords and name.endswith(("min", "max")) else []
     if not keywords.keys() <= {"dtype", "keepdims"}:
         raise Untranslatable(f"these arguments to np.{name}")
 
     def reduce(array: Array) -> Value:
-        model = evaluate(getattr(np, name), np.ones(array.shape, array.dtype), axis=realise(axis), **keywords)
+        start = {"initial": realise(initial[0])} if initial else {}
+        model = evaluate(getattr(np, name), np.ones(array.shape, array.dtype), axis=realise(axis), **start, **keywords)
         if not array.index.size:
             return absorb(model)
         axes = np.arange(len(array.shape)) if axis is None else np.ravel(realise(axis))
         cells = cells_of(array) if name.startswith("arg") else cast_cells(cells_of(array), model.dtype)
         rows = np.moveaxis(boxed(cells), axes, np.arange(-len(axes), 0)).reshape(model.size, -1)
-        return element(Array.of(as_cells((combine(list(row)) for row in rows), model.shape), model.dtype))
+        first = [model.dtype.type(each) for each in initial]
+        return element(Array.of(as_cells((combine([*first, *row]) for row in rows), model.shape), model.dtype))
 
     return with_arrays([a], reduce)
 
@@ -87,46 +91,71 @@ for _name, _combine in _COMBINERS.items():
     primitive(*numpy_and_method(_name), splits=0)(partial(_reducing, _name, _combine))
 
 
-def _accumulating(function: np.ufunc, a: Value) -> Value:
+@primitive(splits=0)
+def _running(function: np.ufunc, a: Value, dtype: Any) -> Value:
     def accumulate(array: Array) -> Value:
-        dtype = np.cumsum(np.ones(1, array.dtype)).dtype
-        numbers = boxed(cast_cells(cells_of(array), dtype)).flat
-        return Array.of(as_cells(itertools.accumulate(numbers, partial(ufunc, function))), dtype)
+        result = evaluate(function.accumulate, np.ones(1, array.dtype), 0, dtype).dtype
+        numbers = boxed(cast_cells(cells_of(array), result)).flat
+        return Array.of(as_cells(itertools.accumulate(numbers, partial(ufunc, function))), result)
 
     return with_arrays([a], accumulate)
 
 
-primitive(*numpy_and_method("cumsum"), splits=0)(partial(_accumulating, np.add))
-primitive(*numpy_and_method("cumprod"), splits=0)(partial(_accumulating, np.multiply))
+@equivalent(np.apply_along_axis, only_reads=False)
+def _along_axis(func1d: Any, axis: Any, arr: Any) -> Any:
+    rows = np.moveaxis(np.asarray(arr), axis, -1)
+    results = [np.asarray(func1d(rows[place])) for place in np.ndindex(rows.shape[:-1])]
+    made = np.array(results, results[0].dtype).reshape(rows.shape[:-1] + results[0].shape)
+    if results[0].ndim > 1:
+        raise NotImplementedError("np.apply_along_axis of a function that gives a matrix")
+    return np.moveaxis(made, -1, axis) if results[0].ndim else made
 
 
-@equivalent(*numpy_and_method("var"))
-def _variance(a: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
-    a = np.asarray(a)
-    squares = np.square(a - np.mean(a, axis, keepdims=True))
-    return np.sum(squares, axis) / max((a.size if axis is None else a.shape[axis]) - ddof, 0)
+@equivalent(np.ufunc.accumulate)
+def _accumulate(self: Any, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
+    if np.ndim(array) == 1 and axis in (0, -1):
+        return _running(self, array, dtype)
+    return np.apply_along_axis(lambda row: _running(self, row, dtype), axis, array).copy()
 
 
-@equivalent(*numpy_and_method("std"))
-def _deviation(a: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
-    return np.sqrt(np.var(a, axis, ddof=ddof))
+@equivalent(*numpy_and_method("cumsum"))
+def _cumulative_sum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return np.add.accumulate(np.ravel(a) if axis is None else a, axis or 0, dtype)
 
 
-@equivalent(np.median)
-def _median(a: Any) -> Any:
-    ordered = np.sort(np.ravel(a))
-    return np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+@equivalent(*numpy_and_method("cumprod"))
+def _cumulative_product(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return np.multiply.accumulate(np.ravel(a) if axis is None else a, axis or 0, dtype)
 
 
-@equivalent(np.average)
-def _average(a: Any, *, weights: Any = None) -> Any:
-    if weights is None:
-        return np.mean(a)
-    a, weights = np.asarray(a) * 1.0, np.asarray(weights)
-    total = np.sum(weights, dtype=(a * weights).dtype)
-    if a.shape != weights.shape or total == 0:
-        raise NotImplementedError("np.average with these weights")
-    return np.sum(a * weights) / total
+_REDUCTIONS = (
+    (np.add, np.sum), (np.multiply, np.prod), (np.minimum, np.min), (np.maximum, np.max), (np.logical_or, np.any),
+    (np.logical_and, np.all),
+)  # fmt: skip
+
+
+@equivalent(np.ufunc.reduce)
+def _reduce(self: Any, array: Any, axis: Any = 0) -> Any:
+    for function, reduction in _REDUCTIONS:
+        if self is function:
+            return reduction(array, axis)
+    return np.take(self.accumulate(array, axis), -1, operator.index(axis))
+
+
+@equivalent(np.ufunc.outer)
+def _outer(self: Any, a: Any, b: Any) -> Any:
+    return self(np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), np.asarray(b))
+
+
+@equivalent(np.ufunc.at)
+def _at(self: Any, a: Any, indices: Any, b: Any) -> None:
+    parts = [np.array(each) for each in (indices if isinstance(indices, tuple) else (indices,))]
+    if len(parts) != a.ndim or any(each.shape != parts[0].shape or each.dtype == bool for each in parts):
+        raise NotImplementedError("a ufunc's `at` with these indices")
+    operands = np.full(parts[0].shape, b)
+    for place in np.ndindex(operands.shape):
+        index = tuple([each[place] for each in parts])
+        a[index] = self(a[index], operands[place]).astype(a.dtype)
 
 
 @equivalent(np.ptp)
@@ -161,8 +190,8 @@ def _all_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
 
 
 @equivalent(np.isin)
-def _is_in(element: Any, test_elements: Any) -> Any:
-    return np.asarray(np.any(np.asarray(element)[..., None] == np.ravel(test_elements), axis=-1))
+def _is_in(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
+    return np.asarray(np.any(np.asarray(element)[..., None] == np.ravel(test_elements), axis=-1) != bool(invert))
 
 
 @equivalent(np.searchsorted, np.ndarray.searchsorted)
@@ -179,16 +208,31 @@ def _digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 
 @equivalent(np.sort)
-def _sort(a: Any) -> Any:
+def _sort(a: Any, axis: Any = -1) -> Any:
     a = np.asarray(a)
-    if a.ndim != 1:
-        raise NotImplementedError("np.sort in several dimensions")
-    return np.array(sorted(a), a.dtype)
+    if axis is None or (a.ndim == 1 and axis in (0, -1)):
+        return np.array(sorted(a.ravel()), a.dtype)
+    return np.apply_along_axis(np.sort, axis, a).copy()
 
 
 @equivalent(np.ndarray.sort)
-def _sort_in_place(self: Any) -> None:
-    self[:] = np.sort(self)
+def _sort_in_place(self: Any, axis: Any = -1) -> None:
+    self[:] = np.sort(self, axis)
+
+
+@equivalent(np.unique)
+def _unique(ar: Any, *, return_counts: Any = False) -> Any:
+    ordered = np.sort(ar, None)
+    is_first = np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]
+    if return_counts:
+        return ordered[is_first], np.sum(ordered[:, None] == ordered, axis=1)[is_first]
+    return ordered[is_first]
+
+
+@equivalent(np.setdiff1d)
+def _set_difference(ar1: Any, ar2: Any) -> Any:
+    values = np.unique(ar1)
+    return values[np.isin(values, ar2, invert=True)]
 
 
 @equivalent(np.argsort, np.ndarray.argsort)
@@ -200,131 +244,7 @@ def _argsort(a: Any, *, kind: Any = None) -> Any:
     return order
 
 
-@equivalent(np.matmul)
-def _matmul(a: Any, b: Any) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
-    if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
-        raise ValueError("the shapes do not fit a product")
-    products = a * b if b.ndim == 1 else a[:, None] * b if a.ndim == 1 else a[..., None] * b[..., None, :, :]
-    return np.sum(products, axis=-min(b.ndim, 2), dtype=products.dtype)
-
-
-@equivalent(np.dot, np.ndarray.dot)
-def _dot(a: Any, b: Any) -> Any:
-    if np.ndim(b) > 2:
-        raise NotImplementedError("np.dot in over two dimensions")
-    return np.matmul(a, b) if np.ndim(a) and np.ndim(b) else np.asarray(a) * np.asarray(b)
-
-
-@equivalent(np.einsum)
-def _einsum(subscripts: Any, *operands: Any) -> Any:
-    given, arrow, kept = subscripts.replace(" ", "").partition("->")
-    names, letters = given.split(","), kept
-    if not arrow or "." in given or len(names) < 2 or any(len(set(name)) < len(name) for name in names):
-        raise NotImplementedError("np.einsum without `->`, with `...`, of one array or of a diagonal")
-    for letter in given.replace(",", ""):
-        letters += "" if letter in letters else letter
-    factors = []
-    for name, operand in zip(names, operands, strict=True):
-        ordered = np.transpose(operand, [name.index(each) for each in letters if each in name])
-        factors.append(ordered[tuple([slice(None) if each in name else None for each in letters])])
-    product = functools.reduce(np.multiply, factors)
-    return np.sum(product, axis=tuple(range(len(kept), len(letters))), dtype=product.dtype)
-
-
 @equivalent(np.trapezoid)
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
     y = np.asarray(y)
     return np.sum((dx if x is None else np.diff(x)) * (y[..., 1:] + y[..., :-1]) / 2.0, axis=-1)
-
-
-@equivalent(np.inner)
-def _inner(a: Any, b: Any) -> Any:
-    return np.dot(a, np.transpose(b))
-
-
-@equivalent(np.bincount)
-def _bincount(x: Any, *, minlength: Any) -> Any:
-    if np.any(np.less(x, 0) | np.greater_equal(x, minlength)):
-        raise NotImplementedError("np.bincount of a number outside minlength")
-    return np.sum(np.asarray(x) == np.arange(minlength)[:, None], axis=1)
-
-
-@equivalent(np.outer)
-def _outer(a: Any, b: Any) -> Any:
-    return np.ravel(a)[:, None] * np.ravel(b)
-
-
-@equivalent(np.cross)
-def _cross(a: Any, b: Any) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
-    if a.shape == b.shape == (2,):
-        return np.asarray(a[0] * b[1] - a[1] * b[0])
-    if a.shape[-1] != 3 or b.shape[-1] != 3:
-        raise NotImplementedError("np.cross of these shapes")
-    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
-
-
-@equivalent(np.trace, np.ndarray.trace)
-def _trace(a: Any) -> Any:
-    return np.sum(np.diag(np.asarray(a)[:, :]))
-
-
-@equivalent(np.diag, np.diagonal, np.ndarray.diagonal, only_reads=False)
-def _diagonal(v: Any) -> Any:
-    v = np.asarray(v)
-    if v.ndim == 1:
-        return np.where(np.eye(len(v), dtype=bool), v, v.dtype.type(0))
-    return _diagonal_view(v)
-
-
-@primitive(only_reads=False)
-def _diagonal_view(matrix: Array) -> Value:
-    return rearranged(matrix, np.diagonal)
-
-
-@equivalent(np.linalg.norm)
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    x = np.asarray(x)
-    x = x if x.dtype.kind == "f" else x.astype(float)
-    if ord is not None and not (isinstance(axis, int) or x.ndim == 1):
-        raise NotImplementedError("a matrix norm")
-    if ord is None or ord == 2:
-        return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
-    if ord == 1:
-        return np.sum(abs(x), axis, keepdims=keepdims)
-    if ord == np.inf:
-        return np.max(abs(x), axis, keepdims=keepdims)
-    raise NotImplementedError("this norm")
-
-
-@equivalent(np.linalg.solve)
-def _solve(a: Any, b: Any) -> Any:
-    """Gaussian elimination with partial pivoting, as LAPACK does it."""
-    a, b = np.asarray(a), np.asarray(b)
-    size = len(a)
-    if a.shape != (size, size) or b.ndim > 2:
-        raise NotImplementedError("np.linalg.solve of these shapes")
-    rows = [row.astype(float) for row in np.column_stack((a, b))]
-    for column in range(size):
-        for other in range(column + 1, size):
-            swaps = abs(rows[other][column]) > abs(rows[column][column])
-            rows[column], rows[other] = (
-                np.where(swaps, rows[other], rows[column]),
-                np.where(swaps, rows[column], rows[other]),
-            )
-        if rows[column][column] == 0:
-            raise np.linalg.LinAlgError("Singular matrix")
-        for other in range(column + 1, size):
-            rows[other] = rows[other] - rows[other][column] / rows[column][column] * rows[column]
-    for column in reversed(range(size)):
-        for other in range(column + 1, size):
-            rows[column][size:] -= rows[column][other] * rows[other][size:]
-        rows[column][size:] /= rows[column][column]
-    dtype = np.float32 if a.dtype == b.dtype == np.float32 else float
-    return np.array([row[size:] for row in rows], dtype).reshape(b.shape)
-
-
-@equivalent(np.linalg.inv)
-def _inverse(a: Any) -> Any:
-    return np.linalg.solve(a, np.eye(len(a), dtype=np.asarray(a).dtype))

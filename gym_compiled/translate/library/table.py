@@ -60,7 +60,8 @@ _PURE_BUILTINS = {
 }  # fmt: skip
 _PURE_NUMPY = {
     np.array, np.asarray, np.asanyarray, np.arange, np.zeros, np.ones, np.full, np.eye, np.identity, np.indices,
-    np.dtype, np.finfo, np.iinfo, np.issubdtype, np.isscalar,
+    np.dtype, np.finfo, np.iinfo, np.issubdtype, np.isscalar, np.ascontiguousarray, np.tri, np.triu_indices,
+    np.tril_indices, np.diag_indices, np.hanning, np.hamming,
 }  # fmt: skip
 _IMMUTABLE_TYPES = (str, bytes, int, float, frozenset, range, np.generic)
 _WITH_EFFECTS = {
