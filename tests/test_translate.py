@@ -109,11 +109,12 @@ def test_keys_that_depend_on_the_episode_keep_their_order_and_a_short_loop_may_f
     step = """
         eaten = self.food.pop((action, 0), 0)
         self.visits[action] += 1
+        (count,) = {dict(self.visits).get(1, 0)}
         row, merged, at = list(self.food.values()), [], 0
         while at < len(row):
             merged.append(row[at])
             at += 2 if row[at] > 1 else 1
-        return eaten, next(iter(self.food), (9, 9)), len(merged), sum(merged), self.visits[1]
+        return eaten, next(iter(self.food), (9, 9)), len(merged), sum(merged), self.visits[2], count
     """
     assert_same(small_env(step, reset), steps=3, tolerance=0)
 

@@ -37,6 +37,7 @@ EXPRESSIONS = {
         math.hypot(x, y, n), math.dist(v, w), math.prod([x, n]), math.isclose(n, 0), math.isnan(x), math.isfinite(x)
         math.erf(x), math.erfc(3 * x), math.asinh(x), math.acosh(y + 1), math.atanh(f), math.exp2(x), math.modf(x)
         math.fsum([x, 1e17, y, -1e17]), math.gcd(n, 6), math.factorial(i), math.comb(5, i), bin(n).count("1")
+        bin(n * 999).count("1"), n.bit_length()
         (n / 2).is_integer(), x.real, statistics.mean([n, 2]), statistics.mean(v), statistics.median([x, n, y])
     """,
     "ufuncs": """
@@ -134,7 +135,7 @@ EXPRESSIONS = {
         rng.multivariate_normal([x, y], [[2, 1], [1, 3]]), rng.choice(3 + i, 2, replace=False)
         rng.standard_gamma(y), rng.chisquare(3), rng.standard_t([3, 4]), rng.standard_cauchy(2), rng.rayleigh(y)
         rng.weibull(y), rng.pareto(3, size=1), rng.gumbel(x), rng.logistic(scale=y), rng.negative_binomial(3, 0.2)
-        rng.choice(4, 3, False, [0.7, 0.1, 0.1, 0.1]), rng.dirichlet([y, 1], 2), self.other.random()
+        rng.choice(4, 3, False, [0.7, 0.1, 0.1, 0.1]), rng.dirichlet([y, 1], 2), self.other.vonmises(x, y)
     """,
 }
 

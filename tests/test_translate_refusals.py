@@ -60,6 +60,8 @@ def refusal(env):
         ("pass", "pass", "action = time.time()", "the time"),
         ("pass", "pass", "action = np.i0(action / 2)", "np.i0"),
         ("pass", "pass", "action = [each for each in {int(action), 9}][0]", "order of a set"),
+        ("pass", "pass", "action = sum(rng.random() * each for each in {int(action), 9})", "order of a set"),
+        ("pass", "pass", "a = [1, 2]; action = sum(a.pop() * each for each in {int(action), 9})", "order of a set"),
         ("pass", "pass", "action = (np.ones(2000) * action).sum()", "too large"),
         ("pass", "pass", "for i in range(99):\n for j in range(99): action = math.sin(action + i * j)", "too large"),
     ],

@@ -28,7 +28,7 @@ class Walk(gym.Env):
     def _moved(self, distance):
         self.place = self.place + distance + self.np_random.random()
         if self.np_random.random() < 0.1:
-            self.place -= self.np_random.vonmises(0, 1)
+            self.place -= self.np_random.wald(1, 1)
         return {"place": self.place, "turn": self.turn}
 
 

@@ -1,6 +1,7 @@
 """Stage 2, first half: evaluating expressions."""
 
 import ast
+import operator
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -196,6 +197,11 @@ def _text(parts: list[Value], join: Value) -> Value:
 
 
 def _call(node: ast.Call, frame: Frame) -> Value:
+    match node:  # Text that depends on the episode is not worked out, but this needs none.
+        case ast.Call(
+            ast.Attribute(ast.Call(ast.Name("bin") as name, [number], []), "count"), [ast.Constant("1")], []
+        ) if value_of(name, frame) is bin and not isinstance(number, ast.Starred):
+            return tracer().call(int.bit_count, tracer().call(operator.index, value_of(number, frame)))
     function = value_of(node.func, frame)
     if function is super and not node.args:
         return Super(frame.load("__class__"), frame.first_argument)
@@ -228,7 +234,22 @@ def _comprehension(element: ast.expr, clauses: Sequence[ast.comprehension], fram
         parts = [each for part in (element, *clauses[0].ifs) for each in ast.walk(part)]
         if not any(isinstance(each, ast.Call | ast.NamedExpr) for each in parts):  # It may be only for `info`.
             return source.content.alone()
-    return Stream(_turns(element, clauses, iterate(source, in_order=False), graph.TRUE, frame), is_ordered(source))
+    turns = _turns(element, clauses, iterate(source, in_order=False), graph.TRUE, frame)
+    return Stream(turns) if is_ordered(source) else Stream(_without_effects(turns), is_ordered=False)
+
+
+def _without_effects(turns: Iterator[Entry]) -> Iterator[Entry]:
+    """The turns of a comprehension over a set. A draw or a change in one would make their order matter."""
+    trace = tracer()
+    while True:
+        before, effects, objects = trace.world.copy(), len(trace.effects), trace.objects
+        entry = next(turns, None)
+        draws = any(each.op in ("draw", "order") for each in trace.effects[effects:])
+        if draws or any(each.serial < objects for each in trace.world.differences(before)[1]):
+            raise Untranslatable("depending on the order of a set")
+        if entry is None:
+            return
+        yield entry
 
 
 class _Turn(Frame):

@@ -216,7 +216,7 @@ def for_each_length(items: Items, function: Callable[[list[Value]], Value]) -> V
 def unpack(value: Value, count: int) -> list[Value]:
     if isinstance(value, Unknown):
         return [value] * count
-    items = items_of(value)
+    items = items_of(value, in_order=count > 1)
     tracer().throw_if(graph.compare("ne", items.length(), count), ValueError(f"{count} values are needed to unpack"))
     return items.pack().values[:count]
 

@@ -14,7 +14,7 @@ from gym_compiled.translate.library.table import equivalent, primitive
 from gym_compiled.translate.logs import Tail
 from gym_compiled.translate.numbers import evaluate
 from gym_compiled.translate.operators import contains, matches
-from gym_compiled.translate.paths import split_range, tracer
+from gym_compiled.translate.paths import split, split_range, tracer
 from gym_compiled.translate.sequences import (
     content_of,
     dict_entries,
@@ -254,6 +254,12 @@ def _of_dicts(name: str) -> list[Any]:
 
 
 @primitive(dict, splits=0)
+def _dict_or_copy(*others: Value, **keywords: Value) -> Value:
+    if len(others) == 1 and all(isinstance(each, Dict) for each in options_of(others[0])) and not keywords:
+        return split(others[0], lambda each: Dict(each.content))  # A copy needs no order of keys.
+    return _dict(*others, **keywords)
+
+
 def _dict(*others: Value, **keywords: Value) -> Dict:
     tracer().call(dict.update, made := Dict({}), *others, **keywords)
     return made

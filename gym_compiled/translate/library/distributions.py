@@ -90,6 +90,24 @@ def _logistic(rng: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
     return loc + _positive(scale) * np.log(share / (1 - share))
 
 
+@_formula(Methods.vonmises)
+def _von_mises(rng: Any, mu: Any, kappa: Any) -> Any:
+    """Best and Fisher (1979)."""
+    if not 1e-5 <= kappa <= 1e6:
+        raise NotImplementedError("vonmises with a kappa that is tiny or huge")
+    r = 1 + np.sqrt(1 + 4 * kappa * kappa)
+    rho = (r - np.sqrt(2 * r)) / (2 * kappa)
+    s = (1 + rho * rho) / (2 * rho)
+    while True:
+        z = np.cos(np.pi * rng.random())
+        w = (1 + s * z) / (s + z)
+        y, v = kappa * (s - w), rng.random()
+        if y * (2 - y) >= v or np.log(y / v) + 1 >= y:
+            break
+    angle = mu + np.arccos(w) * (-1 if rng.random() < 0.5 else 1)
+    return (np.fmod(abs(angle) + np.pi, 2 * np.pi) - np.pi) * (-1 if angle < 0 else 1)
+
+
 @_formula(Methods.negative_binomial, int)
 def _negative_binomial(rng: Any, n: Any, p: Any) -> Any:
     return rng.poisson(rng.gamma(_positive(n), (1 - p) / _positive(p)))

@@ -109,6 +109,14 @@ def _is_integer(self: Any) -> Any:
     return math.isfinite(self) and bool(np.floor(self) == self)
 
 
+@equivalent(int.bit_count)
+def _bit_count(self: Any) -> Any:
+    rest, count = abs(self), 0
+    while rest:
+        rest, count = rest & (rest - 1), count + 1
+    return count
+
+
 @equivalent(math.gcd)
 def _greatest_divisor(a: Any, b: Any) -> Any:
     a, b = abs(operator.index(a)), abs(operator.index(b))
