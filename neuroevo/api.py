@@ -5,11 +5,13 @@ from neuroevo.agents.budget import Budget
 from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
 from neuroevo.agents.catalogue import (
     AGENTS,
+    ARS,
     CMAES,
     ES,
     ESP,
     NDE,
     NEAT,
+    Auto,
     Coevolution,
     ConstrainedClimber,
     HillClimber,
@@ -30,6 +32,7 @@ from neuroevo.networks.layout import Layout, Network, Population
 
 __all__ = [
     "AGENTS",
+    "ARS",
     "CMAES",
     "ES",
     "ESP",
@@ -37,6 +40,7 @@ __all__ = [
     "NEAT",
     "Agent",
     "Algorithm",
+    "Auto",
     "Budget",
     "Champion",
     "Checkpoint",

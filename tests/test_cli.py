@@ -49,6 +49,20 @@ def test_train_evaluate_export_and_resume(cli, tmp_path):
     assert "already exists" in cli("export run policy.py")[2]
 
 
+def test_train_needs_only_an_env(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("neuroevo.cli.training._DEFAULT_SECONDS", 0.01)
+    code, _, err = cli("train SimpleRace-standard-v0")
+    agent = neuroevo.load(tmp_path / "runs/SimpleRace-standard-v0-auto-0/agent.npz")
+    assert (code, agent.name, agent.goal) == (0, "auto", neuroevo.Budget("seconds", 0.01))
+    assert "Training auto for 0.01 seconds" in err
+
+
+def test_resuming_keeps_the_runs_agent_and_budget_unless_told_otherwise(cli):
+    cli(f"{TRAIN} --evaluations 3")
+    assert "Finished after 3 evaluations" in cli("train SimpleRace-standard-v0 --out run --resume")[1]
+    assert "Finished after 5 evaluations" in cli("train SimpleRace-standard-v0 --out run --resume --evaluations 5")[1]
+
+
 def test_evaluate_reports_both_success_tests(cli):
     assert "Solved after" in cli("train DoublePole-damping-v0 --agent cmaes --evaluations 1e5 --out run")[1]
     out = cli("evaluate run --episodes 1")[1]
@@ -76,7 +90,7 @@ def test_list(cli):
     [
         ("train SimpleRace-extnded-v0 --agent hill --seconds 1", "SimpleRace-standard-v0, SimpleRace-extended-v0"),
         ("train nowhere:Env-v0 --agent hill --seconds 1", "No module named 'nowhere'"),
-        ("train CartPole-v1 --agent memtic --seconds 1", "Did you mean 'memetic'? Choose from: hill,"),
+        ("train CartPole-v1 --agent memtic --seconds 1", "Did you mean 'memetic'? Choose from: auto, hill,"),
         (f"{TRAIN} --seconds 1 --set sigm=1", "Did you mean 'sigma'? Choose from: hidden,"),
         (f"{TRAIN} --seconds 1 --set sigma=-1", "sigma=-1: Expected `float` > 0"),
         (f"{TRAIN} --seconds 1 --set sigma=nan", "sigma='nan'"),
@@ -87,7 +101,6 @@ def test_list(cli):
         (f"{TRAIN} --seconds 1 --seed -1", "seed must be a whole number"),
         (f"{TRAIN} --evaluations 0", "budget in evaluations must be a whole number of 1 or more"),
         (f"{TRAIN} --seconds nan", "positive number"),
-        (TRAIN, "exactly one budget"),
         (f"{TRAIN} --seconds 1 --timesteps 5", "got timesteps and seconds"),
         ("train CartPole-v1 --agent ppo --evaluations 5", "timesteps or seconds"),
         ("train FrozenLake-v1 --agent hill --seconds 1 --env-arg map_name=5x5", "map_name='5x5': KeyError"),

@@ -27,6 +27,8 @@ SETTINGS = {
     "esp": {"hidden": 2, "subpopulation": 8, "trials": 1, "stagnation": 1, "max_neurons": 3},
     "cmaes": {"hidden": 1, "patience": 3},
     "es": {"hidden": 2, "pairs": 2},
+    "ars": {"pairs": 2},
+    "auto": {"round_generations": 1, "patience": 2},
 }
 
 

@@ -16,6 +16,7 @@ import neuroevo
 from neuroevo.tasks.wrappers import kernel_env
 
 SMALL = {
+    "auto": {"round_generations": 1, "patience": 2},
     "memetic": {"local_steps": 3},
     "constrained": {"local_steps": 3, "first_stage": 1, "first_share": 0.3},
     "inverse": {"local_steps": 3, "flip_probability": 0.3},
@@ -25,8 +26,9 @@ SMALL = {
     "nde": {"chromosomes": 5, "stagnation_time": 1, "max_species": 2},
     "neat": {"population": 12, "add_node": 0.3, "add_link": 0.5, "stagnation": 2},
     "esp": {"subpopulation": 8, "trials": 1, "stagnation": 1, "hidden": 2},
-    "cmaes": {"hidden": 2, "patience": 3},
+    "cmaes": {"hidden": 2, "population": 8, "patience": 3},
     "es": {"pairs": 4, "hidden": (4, 3)},
+    "ars": {"pairs": 3},
 }
 """Settings with short generations that soon reach every branch: growth, bursts and restarts."""
 

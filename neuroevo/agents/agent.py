@@ -254,12 +254,13 @@ class Agent(Learner):
             state = self.algorithm.advance(before.state, search)
         except SystemError as error:  # How Ctrl-C arrives if it strikes while a compiled operator is returning arrays.
             raise interrupt_behind(error) from None
-        kept = self._kept(before, state.champion) if normalise else None
+        own_scaling = self.algorithm.champion_scaling(state)
+        kept = self._kept(before, state.champion) if normalise and own_scaling is None else None
         return Progress(
             state=state,
             rng=search.rng.bit_generator.state,  # type: ignore[arg-type]
             seeds=before.seeds,
-            scaling=search.scaling if kept is None else before.scaling,
+            scaling=own_scaling or (search.scaling if kept is None else before.scaling),
             moments=before.moments if search.moments is None else before.moments + search.moments,
             generation=before.generation + 1,
             evaluations=search.evaluations,

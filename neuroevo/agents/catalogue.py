@@ -1,7 +1,13 @@
 """The evolved agents, by name."""
 
 from neuroevo.agents.agent import Agent
-from neuroevo.algorithms import climbers, cmaes, es, esp, memetic_populations, nde, neat
+from neuroevo.algorithms import ars, auto, climbers, cmaes, es, esp, memetic_populations, nde, neat
+
+
+class Auto(Agent):
+    """The one to start with: it finds its own network, episodes and restarts."""
+
+    name, algorithm_class = "auto", auto.Auto
 
 
 class HillClimber(Agent):
@@ -80,6 +86,12 @@ class ES(Agent):
     """Antithetic evolution strategies with Adam, for large networks."""
 
     name, algorithm_class = "es", es.ES
+
+
+class ARS(Agent):
+    """Augmented Random Search, for linear policies."""
+
+    name, algorithm_class = "ars", ars.ARS
 
 
 AGENTS: dict[str, type[Agent]] = {agent.name: agent for agent in Agent.__subclasses__()}

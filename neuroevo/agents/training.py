@@ -1,11 +1,12 @@
 """An algorithm's `Search`, over an evaluator: training seeds, counting, and re-scoring."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo.algorithms.search import Champion, Fitness, Search
+from neuroevo.algorithms.search import Champion, Fitness, Played, Search
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
@@ -22,7 +23,7 @@ class Training:
     """The settings that every evolved agent has.
 
     Attributes:
-        episodes: Per evaluation. By default 1 if the env declares itself deterministic, else 5.
+        episodes: Per evaluation. Left open, it is 1 if the env declares itself deterministic, else 5.
         rematch_episodes: The least on which a champion is compared with a challenger, when scores are noisy.
         normalise: Standardise observations by their running mean and deviation.
         bias: Give each neuron a bias weight.
@@ -52,25 +53,35 @@ class TrainingSearch(Search):
     def __init__(self, training: Training, interface: Interface, seeds: Seeds, rng: np.random.Generator) -> None:
         self.inputs, self.outputs, self.bias = interface.inputs, interface.outputs, training.bias
         self.rng, self._seeds, self._training = rng, seeds, training
-        self._each = training.episodes or 1
+        self.episodes, self.continuous_inputs = training.episodes or 1, int(interface.continuous().sum())
         self.exact = self.deterministic = False
         self.generation = self.evaluations = self.timesteps = self.seeds_used = 0
         self.scaling: Scaling | None = None
         self.moments: Moments | None = None
-        self._last = self._latest = Episodes(seeds[0], self._each)
+        self._last = self._latest = Episodes(seeds[0], self.episodes)
 
     def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
-        count = sum(map(len, populations))
-        self.evaluations += count
-        self._last = self._fresh(self._each, (count + 1) // 2) if in_pairs else self._fresh(self._each)
-        episodes = self._last._replace(group=2) if in_pairs else self._last
+        episodes = self._for_candidates(sum(map(len, populations)), self.episodes, in_pairs)
         if len(populations) == 1:
             return self._play(populations[0], episodes)
         return np.concatenate([self._play(population, episodes) for population in populations])
 
+    def play(self, population: Population, episodes: int | None = None, *, in_pairs: bool = False) -> Played:
+        results = self._results(population, self._for_candidates(len(population), episodes or self.episodes, in_pairs))
+        return Played(results.returns, results.lengths)
+
+    def _for_candidates(self, count: int, each: int, in_pairs: bool) -> Episodes:
+        self.evaluations += count
+        self._last = self._fresh(each, (count + 1) // 2 if in_pairs else 1)
+        return self._last._replace(group=2) if in_pairs else self._last
+
+    def match(self, policies: Sequence[tuple[Network, Scaling | None]], episodes: int) -> Fitness:
+        self._fresh(episodes)
+        return np.array([self.replay(*policy) for policy in policies])
+
     def rescore(self, population: Population, known: Fitness, *, fresh: bool = False) -> Fitness:
         if fresh:
-            self._last = self._fresh(self._each)
+            self._last = self._fresh(self.episodes)
         if self.exact and not math.isnan(np.add.reduce(known)):
             return known
         return self._play(population, self._last)
@@ -85,7 +96,7 @@ class TrainingSearch(Search):
         return max(contestants, key=lambda each: each.fitness)
 
     def _rematch(self, networks: list[Network]) -> list[float]:
-        episodes = self._fresh(self._each if self.deterministic else max(self._each, self._training.rematch_episodes))
+        episodes = self._fresh(max(self.episodes, 1 if self.deterministic else self._training.rematch_episodes))
         if len({network.layout for network in networks}) > 1:
             return [float(self._play(alone(network), episodes)[0]) for network in networks]
         together = Population(networks[0].layout, np.array([network.weights for network in networks]))
@@ -112,13 +123,16 @@ class TrainingSearch(Search):
         self.timesteps += results.steps
         return results
 
-    def _play(self, population: Population, episodes: Episodes) -> Fitness:
+    def _results(self, population: Population, episodes: Episodes) -> Results:
         if len(population.weights) * episodes.each > MAX_EPISODES:
             raise UsageError(f"population × episodes may be at most {MAX_EPISODES:,}")
         tallied = self.scaling is not None and self.moments is None
         results = self._counted(population, self.scaling, episodes, tallied)
         if tallied:
             self.moments = results.moments
-        returns = results.returns
+        return results
+
+    def _play(self, population: Population, episodes: Episodes) -> Fitness:
+        returns = self._results(population, episodes).returns
         fitness: Fitness = returns[:, 0].copy() if episodes.each == 1 else np.add.reduce(returns, 1) / episodes.each
         return fitness

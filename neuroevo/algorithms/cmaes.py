@@ -2,14 +2,15 @@
 
 Symbols and equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016).
 The `cmaes` library's `ask` and `tell` cost more than the episodes do on the pole, so the update is
-written here, and a test holds it to that library's.
+written here, and a test holds it to that library's. Large networks get the separable form of
+Ros and Hansen (2008), which learns only the diagonal of C.
 """
 
 import functools
 import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -17,13 +18,13 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from neuroevo.algorithms.integrity import check_like_start, require
-from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, Algorithm, Champion, Search, best_of, wiring
+from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, MAX_WEIGHTS, Algorithm, Champion, Search, best_of, wiring
 from neuroevo.networks.layout import Network, Population
 from neuroevo.settings import Count, Hidden, Positive
 
 Array = NDArray[np.float64]
 
-MAX_WEIGHTS = 2000  # The covariance matrix has their square, and its decomposition costs their cube.
+MAX_FULL_WEIGHTS = 2000  # A full covariance matrix has their square, and its decomposition costs their cube.
 MAX_DOUBLINGS = 6
 _SPREAD_LIMITS = (1e-7, 1e4)  # Below, float32 weights are all alike; above, neurons all saturate.
 _MAX_AXIS_RATIO = 1e7
@@ -45,11 +46,12 @@ class Constants(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def constants(n: int, size: int) -> Constants:
+def constants(n: int, size: int, separable: bool = False) -> Constants:
     mu, w = size // 2, math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))  # (49)
     mu_eff, mu_eff_minus = (float(part.sum() ** 2 / (part**2).sum()) for part in (w[:mu], w[mu:]))
-    c_1 = 2 / ((n + 1.3) ** 2 + mu_eff)  # (57)
-    c_mu = min(1 - c_1 - 1e-8, 2 * (mu_eff - 2 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))  # (58)
+    haste = (n + 2) / 3 if separable else 1  # A diagonal has fewer numbers to learn.
+    c_1 = haste * 2 / ((n + 1.3) ** 2 + mu_eff)  # (57)
+    c_mu = min(1 - c_1 - 1e-8, haste * 2 * (mu_eff - 2 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))  # (58)
     alpha = min(1 + c_1 / c_mu, 1 + 2 * mu_eff_minus / (mu_eff + 2), (1 - c_1 - c_mu) / (n * c_mu))
     w = np.where(w >= 0, w / w[w > 0].sum(), alpha * w / -w[w < 0].sum())  # (53)
     c_sigma = (mu_eff + 2) / (n + mu_eff + 5)  # (55)
@@ -61,7 +63,10 @@ def constants(n: int, size: int) -> Constants:
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """N(mean, sigma² C), with C = B D² Bᵀ as of its last decomposition, and its evolution paths."""
+    """N(mean, sigma² C), with C = B D² Bᵀ as of its last decomposition, and its evolution paths.
+
+    A separable one holds only the diagonal of C, and its B is empty.
+    """
 
     mean: Array
     sigma: float
@@ -73,19 +78,24 @@ class Distribution:
     age: int = 0
 
     @classmethod
-    def around(cls, mean: Array, sigma: float) -> "Distribution":
+    def around(cls, mean: Array, sigma: float, separable: bool = False) -> "Distribution":
         n = len(mean)
-        return cls(mean, sigma, np.eye(n), np.eye(n), np.ones(n), np.zeros(n), np.zeros(n))
+        C, B = (np.ones(n), np.empty(0)) if separable else (np.eye(n), np.eye(n))
+        return cls(mean, sigma, C, B, np.ones(n), np.zeros(n), np.zeros(n))
+
+    @property
+    def separable(self) -> bool:
+        return self.C.ndim == 1
 
     def steps(self, z: Array) -> Array:
-        return (z * self.D) @ self.B.T  # (39)
+        return z * self.D if self.separable else (z * self.D) @ self.B.T  # (39)
 
     def updated(self, z: Array, y: Array) -> "Distribution":
         """Learn from standard normal samples and their steps, in rows from best to worst."""
         n, age = len(self.mean), self.age + 1
-        w, mu, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, expected_norm = constants(n, len(z))
+        w, mu, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, expected_norm = constants(n, len(z), self.separable)
         y_w = w[:mu] @ y[:mu]  # (41)
-        whitened = self.B @ (w[:mu] @ z[:mu])
+        whitened = w[:mu] @ z[:mu] if self.separable else self.B @ (w[:mu] @ z[:mu])
         p_sigma = (1 - c_sigma) * self.p_sigma + math.sqrt(c_sigma * (2 - c_sigma) * mu_eff) * whitened  # (43)
         length = math.sqrt(p_sigma @ p_sigma) / expected_norm
         sigma = self.sigma * math.exp(min(1, c_sigma / d_sigma * (length - 1)))  # (44)
@@ -94,6 +104,9 @@ class Distribution:
         p_c = (1 - c_c) * self.p_c + h_sigma * math.sqrt(c_c * (2 - c_c) * mu_eff) * y_w  # (45)
         w_circle = np.where(w >= 0, w, w * n / np.einsum("ij,ij->i", z, z))  # (46)
         kept = 1 + c_1 * (1 - h_sigma) * c_c * (2 - c_c) - c_1 - c_mu * np.add.reduce(w)
+        if self.separable:
+            C = kept * self.C + c_1 * p_c**2 + (c_mu * w_circle) @ y**2  # The diagonal of (47).
+            return Distribution(self.mean + self.sigma * y_w, sigma, C, self.B, np.sqrt(C), p_sigma, p_c, age)
         C = kept * self.C + (c_1 * p_c)[:, None] * p_c + (y.T * (c_mu * w_circle)) @ y  # (47)
 
         B, D = self.B, self.D
@@ -104,7 +117,7 @@ class Distribution:
 
     @property
     def is_degenerate(self) -> bool:
-        shortest, longest = self.D[0], self.D[-1]
+        shortest, longest = (self.D.min(), self.D.max()) if self.separable else (self.D[0], self.D[-1])
         low, high = _SPREAD_LIMITS
         return not (low < self.sigma * longest < high and longest < _MAX_AXIS_RATIO * shortest)
 
@@ -112,7 +125,10 @@ class Distribution:
     def is_possible(self) -> bool:
         """Whether a search could be left with it: one that degenerates is replaced at once."""
         is_bounded = 0 < self.sigma <= _LARGEST and np.abs(self.mean).max() <= _LARGEST
-        is_decomposition = self.D[0] > 0 and (np.diff(self.D) >= 0).all() and np.abs(self.B).max() < 1 + 1e-6
+        if self.separable:
+            is_decomposition = (self.D > 0).all() and np.allclose(self.D**2, self.C, rtol=1e-9, atol=0)
+        else:
+            is_decomposition = self.D[0] > 0 and (np.diff(self.D) >= 0).all() and np.abs(self.B).max() < 1 + 1e-6
         is_new = self.age == 0 and (self.D == 1).all()
         return bool(is_bounded and is_decomposition and (is_new or not self.is_degenerate))
 
@@ -134,26 +150,35 @@ class State:
 
 @dataclass(frozen=True, kw_only=True)
 class CMAES(Algorithm):
-    """Adapts a full Gaussian over the weights, starting around zero.
+    """Adapts a Gaussian over the weights, starting around zero.
 
     Attributes:
-        population: λ before any restart. By default 4 + 3 ln n for n weights.
+        sigma: The weights' first standard deviation. By default 3 divided by the number of continuous inputs,
+            and at most 1: many large weights would saturate every neuron.
+        population: λ before any restart. None gives the tutorial's 4 + 3 ln n for n weights, which suits exact scores.
         patience: Restart, with twice the population, after this many generations without a better
             median, or when the distribution has collapsed or diverged. By default 120 + 30 n / λ.
+        separable: Learn a variance for each weight, and no correlations. By default above 2,000 weights.
     """
+
+    training_defaults: ClassVar = {"episodes": 1, "rematch_episodes": 4}
 
     hidden: Hidden = 8
     recurrent: bool = False
-    sigma: Positive = 1.0
-    population: Annotated[int, Meta(ge=4, le=10**5)] | None = None
+    sigma: Positive | None = None
+    population: Annotated[int, Meta(ge=4, le=10**5)] | None = 32
     patience: Count | None = None
+    separable: bool | None = None
 
     def start(self, search: Search) -> State:
-        layout = search.layout(
-            self.hidden, wiring(self.recurrent), copies=self.population or 1, max_weights=MAX_WEIGHTS
-        )
+        most = MAX_FULL_WEIGHTS if self.separable is False else MAX_WEIGHTS
+        layout = search.layout(self.hidden, wiring(self.recurrent), copies=self.population or 1, max_weights=most)
         nobody = Champion(Network(layout, np.zeros(layout.size, np.float32)))
-        return State(Distribution.around(np.zeros(layout.size), self.sigma), nobody, nobody)
+        return State(self._first_distribution(layout.size, search), nobody, nobody)
+
+    def _first_distribution(self, n: int, search: Search) -> Distribution:
+        sigma = self.sigma or 3 / max(3, search.continuous_inputs)
+        return Distribution.around(np.zeros(n), sigma, self.separable or n > MAX_FULL_WEIGHTS)
 
     def advance(self, state: State, search: Search) -> State:
         layout, before = state.champion.network.layout, state.distribution
@@ -177,7 +202,7 @@ class CMAES(Algorithm):
         median = float(fitness[order[size // 2]])
         stagnation = 0 if median > state.record else state.stagnation + 1
         if stagnation >= (self.patience or 120 + 30 * n / size) or after.is_degenerate:
-            return State(Distribution.around(np.zeros(n), self.sigma), champion, leader, state.restarts + 1)
+            return State(self._first_distribution(n, search), champion, leader, state.restarts + 1)
         return State(after, champion, leader, state.restarts, max(median, state.record), stagnation)
 
     def nominee(self, state: State) -> Champion:

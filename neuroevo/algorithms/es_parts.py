@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gym_compiled.jit import compiled
 from neuroevo.algorithms.search import Fitness
@@ -31,6 +32,12 @@ def signed_ranks(differences: Fitness) -> Fitness:
     sizes = np.abs(differences)
     ranks = np.sort(sizes).searchsorted(sizes, "right") / len(sizes)
     return np.sign(differences) * ranks
+
+
+def top_differences(plus: Fitness, minus: Fitness, count: int) -> tuple[NDArray[np.intp], Fitness]:
+    """The pairs whose better side is highest, and their differences in units of their returns' deviation."""
+    best = np.argsort(-np.maximum(plus, minus), kind="stable")[:count]
+    return best, (plus[best] - minus[best]) / (np.std([plus[best], minus[best]]) or 1)
 
 
 def search_gradient(noise: Weights, utilities: Fitness) -> Weights:

@@ -3,15 +3,16 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
 from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Population, Weights, Wiring, alone
+from neuroevo.networks.scaling import Scaling
 from neuroevo.settings import widths_of
 
 Fitness: TypeAlias = NDArray[np.float64]
@@ -36,6 +37,17 @@ class Champion:
     fitness: float = UNSCORED
 
 
+class Played(NamedTuple):
+    """Each episode's return and number of steps, with shape (networks, episodes)."""
+
+    returns: NDArray[np.float64]
+    lengths: NDArray[np.int64]
+
+    def without(self, alive_bonus: float) -> NDArray[np.float64]:
+        """The returns, had each step's reward been this much less."""
+        return self.returns - alive_bonus * self.lengths
+
+
 class Search(ABC):
     """An algorithm's random numbers, and its way to score networks. Fitness is the mean return.
 
@@ -43,6 +55,9 @@ class Search(ABC):
         rng: The only source of randomness that keeps a run repeatable and resumable.
         generation: How many generations are complete.
         deterministic: Whether the env plays every seed alike.
+        continuous_inputs: How many of the inputs are measurements, and not one-hot or binary.
+        episodes: How many `evaluate` plays with each network.
+        scaling: Of the inputs, in this generation. None if they are not normalised.
     """
 
     rng: np.random.Generator
@@ -51,6 +66,9 @@ class Search(ABC):
     inputs: int
     outputs: int
     bias: bool
+    scaling: Scaling | None = None
+    episodes: int = 1
+    continuous_inputs: int = 0
 
     @abstractmethod
     def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
@@ -75,6 +93,18 @@ class Search(ABC):
         Where scores can change, both play a rematch on fresh episodes: the best of a population
         owes part of its score to luck.
         """
+
+    def play(self, population: Population, episodes: int | None = None, *, in_pairs: bool = False) -> Played:
+        """`evaluate`, episode by episode, and on as many as are asked for.
+
+        Unless a subclass knows better, an episode is one call of `evaluate`, and takes one step.
+        """
+        returns = np.transpose([self.evaluate(population, in_pairs=in_pairs) for _ in range(episodes or 1)])
+        return Played(returns, np.ones(returns.shape, np.int64))
+
+    def match(self, policies: Sequence[tuple[Network, Scaling | None]], episodes: int) -> Fitness:
+        """The fitness of networks, each with its own scaling, on the same fresh episodes. It counts no evaluation."""
+        return np.array([self.rescore(alone(network), np.array([UNSCORED]))[0] for network, _ in policies])
 
     def fitness(self, network: Network) -> float:
         """`evaluate` for one network."""
@@ -128,9 +158,11 @@ class Algorithm(ABC):
 
     Attributes:
         training_defaults: Defaults of `Training` settings that suit this algorithm better.
+        measures: `Training` settings that it finds for itself, so that an env's conventions leave them alone.
     """
 
     training_defaults: ClassVar[Mapping[str, Any]] = {}
+    measures: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def start(self, search: Search) -> Any:
@@ -143,6 +175,10 @@ class Algorithm(ABC):
     def nominee(self, state: Any) -> Champion:
         """Whom to put to the env's success tests after this generation."""
         return state.champion
+
+    def champion_scaling(self, state: Any) -> Scaling | None:
+        """The inputs' scaling that belongs to the champion, if the algorithm keeps the two together itself."""
+        return None
 
     def check(self, state: Any, search: Search) -> None:  # noqa: B027
         """Refuse a loaded state that this algorithm could not have made, with the helpers in `integrity`."""

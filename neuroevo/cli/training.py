@@ -19,13 +19,14 @@ from neuroevo.cli.options import (
 from neuroevo.errors import UsageError
 
 _NOT_SETTINGS = {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV", "evaluator": "Python"}
+_DEFAULT_AGENT, _DEFAULT_SECONDS = "auto", 10
 _LEFT_TO_THE_TASK = ("episodes", "stop_when_solved")
 _ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
 
 
 def train(
     env: Annotated[str, Argument(metavar="ENV", help="A Gymnasium id, or module:Id.")],
-    agent: Annotated[str, Option(metavar="NAME", help="See `neuroevo list`.")],
+    agent: Annotated[str | None, Option(metavar="NAME", help="auto by default. See `neuroevo list`.")] = None,
     evaluations: Evaluations = None,
     timesteps: Timesteps = None,
     seconds: Seconds = None,
@@ -40,14 +41,18 @@ def train(
     checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")] = False,
 ) -> None:
-    """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits."""
+    """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits.
+
+    Without a budget it trains for 10 seconds. With --resume, the agent and the budget are by default the run's own.
+    """
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
     from neuroevo.agents.files import read_saved
     from neuroevo.catalogue import agent_class
     from neuroevo.disk import exclusive
 
-    budget = budget_from(timesteps, evaluations, seconds)
+    amounts = (timesteps, evaluations, seconds)
+    budget = None if amounts == (None, None, None) else budget_from(*amounts)
     settings, env_args = key_values(set), key_values(env_arg)
     for name in _NOT_SETTINGS.keys() & settings.keys():
         raise UsageError(f"{name} is not a setting: use {_NOT_SETTINGS[name]}")
@@ -55,17 +60,21 @@ def train(
         env_args["max_episode_steps"] = settings.pop("max_episode_steps")
     compile = settings.pop("compile", compile)
     options: dict[str, Any] = {"threads": threads} | ({} if compile is None else {"compile": compile})
-    make: Any = agent_class(agent)
-    out = out or default_folder(env, agent, seed or 0)
+    make: Any = agent_class(agent or _DEFAULT_AGENT)
+    out = out or default_folder(env, agent or _DEFAULT_AGENT, seed or 0)
     file = out / "agent.npz"
     saved = read_saved(file) if file.exists() else None
     if resume and saved is not None and saved.generation:
-        learner = _resumed(saved, file, env, agent, seed, settings, env_args, options)
+        learner = _resumed(saved, file, env, agent or saved.agent, seed, settings, env_args, options)
     else:
         learner = make(env, seed=seed or 0, env_args=env_args, **options, **settings)
         _check_free(out, saved, resume)
         if resume:
             print(f"There is no run in {out} to resume: starting a new one.", file=sys.stderr)
+
+    if budget is None:
+        budget = learner.goal or budget_from(seconds=_DEFAULT_SECONDS)
+        print(f"Training {learner.name} for {budget} in all. --seconds or --timesteps changes that.", file=sys.stderr)
 
     # The log may be ahead of the checkpoint, or behind it. It is the checkpoint that says whose the folder is.
     checkpoint = Checkpoint(file, checkpoint_seconds)
