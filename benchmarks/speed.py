@@ -181,7 +181,7 @@ def translated(python: str | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as cache:
         first_train("MountainCar-v0")  # What all envs share.
         added = [first_train(id) - first_train(id) for id in ("CartPole-v1", "Pendulum-v1", "Acrobot-v1")]
-    yield "What the first compile of each of those three adds", f"{min(added):.1f} to {max(added):.1f} s", "3 s"
+    yield "What a first compile adds, after any other env", f"{min(added):.1f} to {max(added):.1f} s", "3 s"
 
 
 def baselines(_: str | None) -> Iterator[Row]:

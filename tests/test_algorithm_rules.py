@@ -71,7 +71,7 @@ def test_a_variant_of_es_is_a_few_lines():
         def ascent(self, gradient, state, step):
             return Ascent(gradient, state.momentum, state.squares)
 
-    algorithm, search = RandomSearch(hidden=0, pairs=1, sigma=0.2, weight_decay=0), ScriptedSearch(in_turn(7, 1))
+    algorithm, search = RandomSearch(hidden=0, pairs=1, weight_decay=0), ScriptedSearch(in_turn(7, 1))
     start = algorithm.start(search)
     moved = search.advance(algorithm, start).centre.weights - start.centre.weights
     assert moved == pytest.approx(0.05 * 6 / 3 * (search.evaluated[0][0] - start.centre.weights) / 0.2, abs=1e-6)
@@ -86,16 +86,9 @@ def test_cmaes_defends_with_its_best_sample_only_where_that_is_no_luck(determini
     assert challenger.network.weights == pytest.approx(samples[1] if deterministic else mean, abs=1e-4)
 
 
-@pytest.mark.parametrize(("continuous", "sigma"), [(0, 1), (3, 1), (12, 0.25)])
-def test_cmaes_starts_narrower_with_many_continuous_inputs(continuous, sigma):
-    search = ScriptedSearch(inputs=20)
-    search.continuous_inputs = continuous
-    assert CMAES().start(search).distribution.sigma == sigma
-
-
-def test_cmaes_can_have_the_tutorials_population():
+def test_cmaes_has_the_tutorials_default_population():
     search = ScriptedSearch(inputs=99)
-    search.run(CMAES(hidden=0, population=None))
+    search.run(CMAES(hidden=0))
     assert search.evaluated[0].shape == (17, 100)  # 4 + ⌊3 ln 100⌋
 
 

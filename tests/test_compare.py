@@ -135,7 +135,7 @@ def test_an_experiment_goes_on_and_never_mixes_results(cli, tmp_path):
         code, _, err = cli(f"{command} --agents hill,es --seeds 3 {change}")
         assert (code, message in err) == (2, True), err
     for env, agent, message in [
-        ("Steer-v0", {"name": "es", "label": "es", "settings": {"sigma": 1}}, "sigma 0.1, not 1.0"),
+        ("Steer-v0", {"name": "es", "label": "es", "settings": {"sigma": 1}}, "sigma 0.2, not 1.0"),
         ({"id": lambda: gym.make("Steer-v0", gain=2), "label": "Steer-v0"}, "es", "env behaved differently"),
     ]:
         with pytest.raises(UsageError, match=message):

@@ -122,7 +122,7 @@ class Renamed(neuroevo.Agent):
 
 def test_an_envs_conventions_hold_for_any_evolved_agent():
     pole = Renamed("DoublePole-damping-v0").settings
-    assert (pole["recurrent"], pole["bias"], pole["normalise"], pole["sigma"]) == (True, False, False, None)
+    assert (pole["recurrent"], pole["bias"], pole["normalise"], pole["sigma"]) == (True, False, False, 1)
     assert Renamed("SimpleRace-standard-v0").settings["episodes"] == 30
     assert type("Derived", (neuroevo.CMAES,), {"name": "derived"})("DoublePole-damping-v0").settings["sigma"] == 1.5
     assert quick("ppo", "DoublePole-damping-v0").settings["normalise"]

@@ -53,7 +53,7 @@ class TrainingSearch(Search):
     def __init__(self, training: Training, interface: Interface, seeds: Seeds, rng: np.random.Generator) -> None:
         self.inputs, self.outputs, self.bias = interface.inputs, interface.outputs, training.bias
         self.rng, self._seeds, self._training = rng, seeds, training
-        self.episodes, self.continuous_inputs = training.episodes or 1, int(interface.continuous().sum())
+        self.episodes = training.episodes or 1
         self.exact = self.deterministic = False
         self.generation = self.evaluations = self.timesteps = self.seeds_used = 0
         self.scaling: Scaling | None = None

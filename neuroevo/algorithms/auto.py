@@ -115,7 +115,7 @@ class Auto(Algorithm):
             return self._method(0, search)  # The env has too many inputs for anything larger.
         if isinstance(method, es.ES):
             return replace(method, pairs=candidates // 2)
-        sigma, separable = (method.sigma or 1) / math.sqrt(weights), weights > _MOST_CORRELATED_WEIGHTS
+        sigma, separable = method.sigma / math.sqrt(weights), weights > _MOST_CORRELATED_WEIGHTS
         return replace(method, population=candidates, sigma=sigma, separable=separable, patience=10**6)
 
     def _begin(self, number: int, search: Search) -> Start:

@@ -10,7 +10,7 @@ import functools
 import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -153,20 +153,16 @@ class CMAES(Algorithm):
     """Adapts a Gaussian over the weights, starting around zero.
 
     Attributes:
-        sigma: The weights' first standard deviation. By default 3 divided by the number of continuous inputs,
-            and at most 1: many large weights would saturate every neuron.
-        population: λ before any restart. None gives the tutorial's 4 + 3 ln n for n weights, which suits exact scores.
+        population: λ before any restart. By default 4 + 3 ln n for n weights.
         patience: Restart, with twice the population, after this many generations without a better
             median, or when the distribution has collapsed or diverged. By default 120 + 30 n / λ.
         separable: Learn a variance for each weight, and no correlations. By default above 2,000 weights.
     """
 
-    training_defaults: ClassVar = {"episodes": 1, "rematch_episodes": 4}
-
     hidden: Hidden = 8
     recurrent: bool = False
-    sigma: Positive | None = None
-    population: Annotated[int, Meta(ge=4, le=10**5)] | None = 32
+    sigma: Positive = 1.0
+    population: Annotated[int, Meta(ge=4, le=10**5)] | None = None
     patience: Count | None = None
     separable: bool | None = None
 
@@ -174,11 +170,10 @@ class CMAES(Algorithm):
         most = MAX_FULL_WEIGHTS if self.separable is False else MAX_WEIGHTS
         layout = search.layout(self.hidden, wiring(self.recurrent), copies=self.population or 1, max_weights=most)
         nobody = Champion(Network(layout, np.zeros(layout.size, np.float32)))
-        return State(self._first_distribution(layout.size, search), nobody, nobody)
+        return State(self._first_distribution(layout.size), nobody, nobody)
 
-    def _first_distribution(self, n: int, search: Search) -> Distribution:
-        sigma = self.sigma or 3 / max(3, search.continuous_inputs)
-        return Distribution.around(np.zeros(n), sigma, self.separable or n > MAX_FULL_WEIGHTS)
+    def _first_distribution(self, n: int) -> Distribution:
+        return Distribution.around(np.zeros(n), self.sigma, self.separable or n > MAX_FULL_WEIGHTS)
 
     def advance(self, state: State, search: Search) -> State:
         layout, before = state.champion.network.layout, state.distribution
@@ -202,7 +197,7 @@ class CMAES(Algorithm):
         median = float(fitness[order[size // 2]])
         stagnation = 0 if median > state.record else state.stagnation + 1
         if stagnation >= (self.patience or 120 + 30 * n / size) or after.is_degenerate:
-            return State(self._first_distribution(n, search), champion, leader, state.restarts + 1)
+            return State(self._first_distribution(n), champion, leader, state.restarts + 1)
         return State(after, champion, leader, state.restarts, max(median, state.record), stagnation)
 
     def nominee(self, state: State) -> Champion:

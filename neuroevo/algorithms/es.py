@@ -34,22 +34,21 @@ class ES(Algorithm):
         output_biases: Those that the outputs start with, to begin the search from one behaviour.
         pairs: Each is the centre plus and minus one perturbation, on episodes of the pair's own.
         sigma: The perturbations' standard deviation.
-        weight_decay: The share of each weight that is lost per unit of learning rate. With too little,
-            the weights outgrow sigma, and perturbations stop changing a discrete action.
+        weight_decay: The share of each weight that is lost per unit of learning rate.
         anneal_generations: Over this many, the learning rate and sigma fall linearly to the shares
             `final_rate` and `final_sigma` of their first values. 0 keeps them constant.
     """
 
-    training_defaults: ClassVar = {"episodes": 1, "rematch_episodes": 4}
+    training_defaults: ClassVar = {"episodes": 1}
 
     hidden: Hidden = (16, 16)
     recurrent: bool = False
     activation: Literal["tanh", "relu"] | None = None
     output_biases: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] | None = None
-    pairs: Count = 16
-    sigma: Positive = 0.1
+    pairs: Count = 32
+    sigma: Positive = 0.2
     learning_rate: Positive = 0.05
-    weight_decay: NonNegative = 0.1
+    weight_decay: NonNegative = 0.005
     anneal_generations: Annotated[int, Meta(ge=0)] = 0
     final_rate: Probability = 0.05
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5

@@ -55,7 +55,6 @@ class Search(ABC):
         rng: The only source of randomness that keeps a run repeatable and resumable.
         generation: How many generations are complete.
         deterministic: Whether the env plays every seed alike.
-        continuous_inputs: How many of the inputs are measurements, and not one-hot or binary.
         episodes: How many `evaluate` plays with each network.
         scaling: Of the inputs, in this generation. None if they are not normalised.
     """
@@ -68,7 +67,6 @@ class Search(ABC):
     bias: bool
     scaling: Scaling | None = None
     episodes: int = 1
-    continuous_inputs: int = 0
 
     @abstractmethod
     def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
