@@ -194,7 +194,7 @@ def test_the_compiled_normal_numbers_are_normal_and_independent():
 
 
 @pytest.mark.parametrize("wiring", ["layered", "graph"])
-def test_skipping_inputs_that_are_zero_changes_no_bit(wiring):
+def test_binary_inputs_give_the_bits_of_the_same_numbers_in_a_box(wiring):
     layout = Layout(inputs=20, hidden=(5,), outputs=1, wiring=wiring)
     network = neuroevo.Network(layout, np.random.default_rng(0).normal(size=layout.size).astype(np.float32))
     sparse, dense = (

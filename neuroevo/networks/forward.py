@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_compiled import Lanes, Mask, Record, Rows, any_lane, clamp, fma, inline, like, maximum, minimum, tanh, where
+from gym_compiled import Lanes, Mask, Record, Rows, clamp, fma, inline, like, maximum, minimum, tanh, where
 from gym_compiled.blocks import local_rows, record_at, rows_at, rows_from
 from neuroevo.networks.interface import BOUNDED, CHOICE, HEAD, Interface
 from neuroevo.networks.layout import Layer, Layout
@@ -21,7 +21,7 @@ PLAN = np.dtype(
         (name, np.int64)
         for name in (
             "inputs", "nodes", "outputs", "weights", "layer_count", "head_count", "bias",
-            "remembers", "rectifies", "activated_nodes", "pivot", "scales", "sparse",
+            "remembers", "rectifies", "activated_nodes", "pivot", "scales",
             "layers", "heads", "scaling", "signs",  # Addresses.
         )
     ]
@@ -30,7 +30,6 @@ PLAN = np.dtype(
 )  # fmt: skip
 _LAYER_BYTES, _HEAD_BYTES = LAYER.itemsize, HEAD.itemsize
 _NO_MIRROR = -1
-_SPARSE_INPUTS = 16  # With so many one-hot inputs, most are zero in every lane, and are worth skipping.
 _TILE = 4  # Neurons summed together: each source is loaded once, and the additions overlap.
 
 
@@ -59,7 +58,6 @@ class Plan:
                 layout.nodes if layout.wiring == "graph" else layout.nodes - layout.outputs,
                 mirror.pivot % layout.inputs if mirror else _NO_MIRROR,
                 False,
-                np.count_nonzero(~interface.continuous()) >= _SPARSE_INPUTS,
                 *(table.ctypes.data for table in self._tables),
                 *layout.neuron,
             ),
@@ -122,8 +120,6 @@ def think(plan: Record, weights: Rows, values: Rows, sums: Rows) -> None:
     for index in range(plan.layer_count):
         layer = record_at(plan.layers + index * _LAYER_BYTES, LAYER)
         done = 0
-        if plan.sparse and index == 0:
-            done = _sum_sparsely(layer, plan.bias, weights, values, sums)
         while layer.neurons - done >= _TILE:
             done += _sum_neurons(layer, plan.bias, weights, values, sums, done, _TILE)
         if layer.neurons - done >= 2:
@@ -149,24 +145,6 @@ def _sum_neurons(layer: Record, bias: int, weights: Rows, values: Rows, sums: Ro
     for neuron in range(count):
         sums[layer.first_neuron + first + neuron] = totals[neuron]
     return count
-
-
-@inline
-def _sum_sparsely(layer: Record, bias: int, weights: Rows, values: Rows, sums: Rows) -> int:
-    """The same sums, for all the layer's neurons, without the sources that would add only zeros."""
-    stride, own, totals = (
-        layer.sources + bias,
-        rows_from(weights, layer.first_weight),
-        rows_from(sums, layer.first_neuron),
-    )
-    for neuron in range(layer.neurons):
-        totals[neuron] = _weight(own, neuron * stride + layer.sources, values) if bias else like(values[0], 0)
-    for source in range(layer.sources):
-        value = values[layer.first_source + source]
-        if any_lane(value != 0):
-            for neuron in range(layer.neurons):
-                totals[neuron] = fma(_weight(own, neuron * stride + source, values), value, totals[neuron])
-    return int(layer.neurons)
 
 
 @inline
