@@ -1,4 +1,4 @@
-"""What evolved agents and deep RL baselines share: budgets, callbacks, stopping and `predict`."""
+"""What evolved agents and deep RL baselines share: their task, the `learn` loop, `predict`, and saving."""
 
 import contextlib
 import dataclasses

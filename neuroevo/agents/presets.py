@@ -58,14 +58,14 @@ def presets_of(agent: Any, packages: Iterable[str] = (), ours: bool = True) -> l
     sources = dict.fromkeys([*["neuroevo"] * ours, *announced_packages(), *packages])
     presets = [each for package in sources for each in _read(package)]
     known = names_of(*agent.settings_classes())
-    measured = agent.algorithm_class.measures if hasattr(agent, "algorithm_class") else ()
-    conventions = [
-        Preset(
-            each.env, {name: value for name, value in each.settings.items() if name in known and name not in measured}
-        )
-        for each in presets
-        if each.agents is None and hasattr(agent, "algorithm_class")
-    ]
+    conventions = []
+    if hasattr(agent, "algorithm_class"):
+        followed = set(known) - set(agent.algorithm_class.measures)
+        conventions = [
+            Preset(each.env, {name: value for name, value in each.settings.items() if name in followed})
+            for each in presets
+            if each.agents is None
+        ]
     own = [
         each
         for kind in reversed(agent.__mro__)

@@ -22,8 +22,8 @@ def evaluator_for(task: Task, interface: Interface, threads: int | None, compile
         return FunctionEvaluator(task, interface)
     if compile is False:
         return _in_python(task, interface, threads)
-    if _has_kernel(task, interface):
-        return exact_evaluator_for(task, interface, threads)
+    if (evaluator := _by_own_kernel(task, interface, threads)) is not None:
+        return evaluator
 
     from gym_compiled.translate import Untranslatable
 
@@ -39,17 +39,17 @@ def evaluator_for(task: Task, interface: Interface, threads: int | None, compile
 
 def exact_evaluator_for(task: Task, interface: Interface, threads: int | None) -> Evaluator:
     """For scores: one that gives the very bits that stepping the env would."""
-    if isinstance(task, EnvTask) and (inner := kernel_env(task.env)) and _has_kernel(task, interface):
-        return KernelEvaluator(task, inner, interface, threads or available_cores())
-    return evaluator_for(task, interface, threads, compile=False)
+    return _by_own_kernel(task, interface, threads) or evaluator_for(task, interface, threads, compile=False)
 
 
 def cannot_compile(task: Task, obstacle: object) -> UsageError:
     return UsageError(f"compile=True, but {task.name} cannot be compiled: {obstacle}")
 
 
-def _has_kernel(task: EnvTask, interface: Interface) -> bool:
-    return kernel_env(task.env) is not None and interface.origin is None
+def _by_own_kernel(task: Task, interface: Interface, threads: int | None) -> Evaluator | None:
+    if isinstance(task, EnvTask) and interface.origin is None and (inner := kernel_env(task.env)) is not None:
+        return KernelEvaluator(task, inner, interface, threads or available_cores())
+    return None
 
 
 def _in_python(task: EnvTask, interface: Interface, threads: int | None) -> Evaluator:

@@ -150,10 +150,13 @@ class KernelEvaluator(Evaluator):
         if not math.isfinite(np.add.reduce(returns)):
             job = int(np.argmin(np.isfinite(returns)))
             raise not_finite(self.task.name, "observation or reward", results["length"][job], episodes.seed(job))
-        if self._time_limit is None and episodes.step_limit is None and (cut_off := were_cut_off(results)).any():
-            raise endless(self.task.name, episodes.seed(int(np.argmax(cut_off))))
+        if self._time_limit is None and episodes.step_limit is None:
+            refuse_endless(self.task.name, results, episodes)
         return Results.of(results, episodes.each, steps, sums)
 
 
-def were_cut_off(results: NDArray[np.void]) -> NDArray[np.bool_]:
-    return np.logical_and(results["length"] == ENDLESS, ~results["terminated"])
+def refuse_endless(name: str, results: NDArray[np.void], episodes: Episodes) -> None:
+    """For episodes that were played with no time limit."""
+    cut_off = np.logical_and(results["length"] == ENDLESS, ~results["terminated"])
+    if cut_off.any():
+        raise endless(name, episodes.seed(int(np.argmax(cut_off))))

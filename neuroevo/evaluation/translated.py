@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuroevo.evaluation.compiled import Rollouts, were_cut_off
+from neuroevo.evaluation.compiled import Rollouts, refuse_endless
 from neuroevo.evaluation.episodes import TALLIED, Episodes, Results
 from neuroevo.evaluation.plain import PlainEvaluator, policy_actor
 from neuroevo.evaluation.predictors import actor_of
@@ -14,7 +14,7 @@ from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Population
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling
-from neuroevo.tasks.episode import ENDLESS, endless
+from neuroevo.tasks.episode import ENDLESS
 from neuroevo.tasks.generators import turns
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import time_limit
@@ -71,10 +71,8 @@ class TranslatedEvaluator(PlainEvaluator):
         super().__init__(task, interface)
         translation = self.translation = checked_translation(task, interface)
         self._rollouts = Rollouts(translation.kernel, translation.entry_points(), interface, threads)
-        self._has_limit = time_limit(task.env) is not None
-        self._game = self._rollouts.game(
-            translation.setups(), translation.time_limit or time_limit(task.env) or ENDLESS
-        )
+        self._time_limit = time_limit(task.env)
+        self._game = self._rollouts.game(translation.setups(), translation.time_limit or self._time_limit or ENDLESS)
 
     def is_current(self) -> bool:
         return super().is_current() and self.translation.is_current()
@@ -96,6 +94,6 @@ class TranslatedEvaluator(PlainEvaluator):
             steps = int(results["length"].sum())
             if not self.translation.is_current():
                 self.failure = LASTING_CHANGE
-        if not self._has_limit and (cut_off := were_cut_off(results)).any():
-            raise endless(self.task.name, episodes.seed(int(np.argmax(cut_off))))
+        if self._time_limit is None:
+            refuse_endless(self.task.name, results, episodes)
         return Results.of(results, episodes.each, steps, sums)
