@@ -173,6 +173,14 @@ class _PointerModel(models.PrimitiveModel):
     def __init__(self, manager: Any, pointer: types.Type) -> None:
         super().__init__(manager, pointer, _BYTES)
 
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        # Unless a function asks for this, LLVM spills its lanes across cache lines, and even across pages.
+        builder.function.attributes.alignstack = CACHE_LINE
+        builder.function.attributes.add("nounwind")  # True of all Numba's code. llvmlite omits a lone `alignstack`.
+        return value
+
+    from_argument = as_argument
+
 
 @register_model(_OneLaneType)
 class _OneLaneModel(models.StructModel):
@@ -371,16 +379,3 @@ def rows_from(_: Any, rows: Any, first: Any) -> Any:
     if isinstance(rows, CheckedRowsType):
         return rows.shifted(rows, first), emit_checked
     return rows(rows, first), emit
-
-
-@intrinsic(prefer_literal=True)
-def local_rows(_: Any, model: Any, count: Any) -> Any:
-    """A few uninitialised rows like `model`, on the stack, where they can become registers."""
-    if not isinstance(count, types.IntegerLiteral):
-        return None
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row = context.get_value_type(LanesType(model.dtype, model.width))
-        return builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(row, count.literal_value)), _BYTES)
-
-    return RowsType(model.dtype, model.width, model.width)(model, count), emit
