@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from gym_compiled.env import choices_of
 from neuroevo.evaluation.episodes import RESULT, TALLIED, Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
-from neuroevo.networks.layout import Layout, Population, checked_weights
-from neuroevo.networks.policy import NOT_FINITE, Policy, Stepper, decide
+from neuroevo.networks.layout import Layout, Population, alone, checked_weights
+from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling
+from neuroevo.networks.stepper import NOT_FINITE, Stepper, decide
 from neuroevo.tasks.episode import Arena, BadObservation, Ending, play
 from neuroevo.tasks.generators import GlobalDraws
 from neuroevo.tasks.task import EnvTask
@@ -67,7 +68,8 @@ class NetworkPlayer:
         sums: dict[int, NDArray[np.float64]] = {}
 
         def actor_for(job: int) -> Actor:
-            stepper.start(weights[job // episodes.each])
+            stepper.take(weights[job // episodes.each])
+            stepper.start()
             return actors[tallied and job < TALLIED]
 
         def keep_sums(job: int) -> None:
@@ -87,7 +89,7 @@ def policy_actor(policy: Policy) -> Actor:
     """For one episode. It acts as `predict` does, and sooner."""
     stepper = Stepper(policy.network.layout, policy.interface)
     stepper.plan.scale_by(policy.scaling)
-    stepper.start(policy.network.weights)
+    stepper.take(checked_weights(alone(policy.network))[0])
     return actor(stepper, policy.interface, tallied=False)
 
 

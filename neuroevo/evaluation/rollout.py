@@ -140,10 +140,10 @@ def _play(
 
         while True:
             call_observe(game.kernel, state, values)
-            mirrored, poisoned = receive(plan, values)
+            mirrored, poisoned = receive(plan, values, None)
             if tallying:
-                tally(plan, values, tallies)
-            scale(plan, values)
+                tally(plan, values, tallies, None)
+            scale(plan, values, None)
             if share:
                 think(plan, shared_weights, values, sums)
             else:

@@ -5,12 +5,12 @@ weight, with as many lanes, or with one that all lanes share. The arithmetic is 
 case, so a network acts alike in training and in `predict`, bit for bit.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from gym_compiled import Lanes, Mask, Record, Rows, clamp, fma, inline, like, maximum, minimum, tanh, where
-from gym_compiled.blocks import local_rows, record_at, rows_at, rows_from
+from gym_compiled import LANES, Mask, Record, Rows, clamp, fma, inline, like, maximum, minimum, tanh, where
+from gym_compiled.blocks import record_at, rows_at, rows_from
 from neuroevo.networks.interface import BOUNDED, CHOICE, HEAD, Interface
 from neuroevo.networks.layout import Layer, Layout
 from neuroevo.networks.scaling import CLIP, Scaling
@@ -30,7 +30,10 @@ PLAN = np.dtype(
 )  # fmt: skip
 _LAYER_BYTES, _HEAD_BYTES = LAYER.itemsize, HEAD.itemsize
 _NO_MIRROR = -1
-_TILE = 4  # Neurons summed together: each source is loaded once, and the additions overlap.
+_LOWEST = float(np.finfo(np.float32).min)
+
+Some: TypeAlias = Rows | None
+"""The only values that need work, because all others are zero: how many, and then their indices. None means all."""
 
 
 class Plan:
@@ -47,9 +50,10 @@ class Plan:
         self._tables = (
             np.array(list(layout.layers), LAYER),
             interface.heads,
-            np.zeros((2, layout.inputs), np.float32),
+            np.zeros(2 * layout.inputs + LANES, np.float32),  # With room to be read LANES at a time.
             np.array(mirror.observation_signs + mirror.action_signs if mirror else (), np.float32),
         )
+        self._shift, self._scale = self._tables[2][:-LANES].reshape(2, -1)
         self._record = np.array(
             (
                 *(layout.inputs, layout.nodes, layout.outputs, layout.size),
@@ -69,20 +73,30 @@ class Plan:
         if scaling is not self._scaling:
             self._scaling = None  # Should Ctrl-C strike below, the next call must start again.
             if scaling is not None:
-                self._tables[2][0], self._tables[2][1] = scaling.shift, scaling.scale
+                self._shift[:], self._scale[:] = scaling.shift, scaling.scale
             self._record["scales"] = scaling is not None
             self._scaling = scaling
 
 
 @inline
-def receive(plan: Record, values: Rows) -> tuple[Mask, Mask]:
+def _count(some: Some, everyone: int) -> int:
+    return everyone if some is None else some[0, 0]
+
+
+@inline
+def _nth(some: Some, index: int) -> int:
+    return index if some is None else some[1 + index, 0]
+
+
+@inline
+def receive(plan: Record, values: Rows, some: Some) -> tuple[Mask, Mask]:
     """Mirror the observations in `values` where they call for it.
 
     Returns the lanes that were mirrored, and those that have a non-finite observation.
     """
     poison = like(values[0], 0)
-    for node in range(plan.inputs):
-        poison = fma(values[node], 0, poison)
+    for index in range(_count(some, plan.inputs)):
+        poison = fma(values[_nth(some, index)], 0, poison)
     mirrored = (values[max(plan.pivot, 0)] < 0) & (plan.pivot != _NO_MIRROR)
     if plan.pivot != _NO_MIRROR:
         _reflect(values, plan.inputs, rows_at(plan.signs, np.float32, 1), mirrored)
@@ -96,60 +110,104 @@ def _reflect(rows: Rows, count: int, signs: Rows, mirrored: Mask) -> None:
 
 
 @inline
-def tally(plan: Record, values: Rows, moments: Rows) -> None:
+def tally(plan: Record, values: Rows, moments: Rows, some: Some) -> None:
     """Add the observations to float64 rows: first their sums, then the sums of their squares."""
-    for node in range(plan.inputs):
+    for index in range(_count(some, plan.inputs)):
+        node = _nth(some, index)
         value = like(moments[0], values[node])
         moments[node] += value
         moments[plan.inputs + node] += value * value
 
 
 @inline
-def scale(plan: Record, values: Rows) -> None:
+def scale(plan: Record, values: Rows, some: Some) -> None:
     if plan.scales:
         table = rows_at(plan.scaling, np.float32, 1)
-        for node in range(plan.inputs):
+        for index in range(_count(some, plan.inputs)):
+            node = _nth(some, index)
             scaled = (values[node] - table[node, 0]) * table[plan.inputs + node, 0]
             values[node] = clamp(scaled, -CLIP, CLIP)
 
 
 @inline
-def think(plan: Record, weights: Rows, values: Rows, sums: Rows) -> None:
-    """Update every neuron once."""
-    rest, swing, gain, rectifies = plan.rest, plan.swing, plan.gain, plan.rectifies
-    for index in range(plan.layer_count):
-        layer = record_at(plan.layers + index * _LAYER_BYTES, LAYER)
-        done = 0
-        while layer.neurons - done >= _TILE:
-            done += _sum_neurons(layer, plan.bias, weights, values, sums, done, _TILE)
-        if layer.neurons - done >= 2:
-            done += _sum_neurons(layer, plan.bias, weights, values, sums, done, 2)
-        if layer.neurons > done:
-            _sum_neurons(layer, plan.bias, weights, values, sums, done, 1)
-        for node in range(layer.first_neuron, min(layer.first_neuron + layer.neurons, plan.activated_nodes)):
-            values[node] = maximum(sums[node], 0) if rectifies else fma(swing, tanh(gain * sums[node]), rest)
+def layer_of(plan: Record, index: int) -> Record:
+    return record_at(plan.layers + index * _LAYER_BYTES, LAYER)
 
 
 @inline
-def _sum_neurons(layer: Record, bias: int, weights: Rows, values: Rows, sums: Rows, first: int, count: int) -> int:
-    """The weighted sums of `count` neurons. Once inlined, `count` is constant and loops unroll."""
-    stride = layer.sources + bias
-    own = rows_from(weights, layer.first_weight + first * stride)
-    totals = local_rows(values, _TILE)
-    for neuron in range(count):
-        totals[neuron] = _weight(own, neuron * stride + layer.sources, values) if bias else like(values[0], 0)
-    for source in range(layer.sources):
-        value = values[layer.first_source + source]
-        for neuron in range(count):
-            totals[neuron] = fma(_weight(own, neuron * stride + source, values), value, totals[neuron])
-    for neuron in range(count):
-        sums[layer.first_neuron + first + neuron] = totals[neuron]
+def think(plan: Record, weights: Rows, values: Rows, sums: Rows) -> None:
+    """Update every neuron once."""
+    for index in range(plan.layer_count):
+        layer = layer_of(plan, index)
+        own, sources = rows_from(weights, layer.first_weight), rows_from(values, layer.first_source)
+        weigh(own, sources, layer.sources, plan.bias, rows_from(sums, layer.first_neuron), layer.neurons, None)
+        activate(plan, layer, values, sums)
+
+
+@inline
+def activate(plan: Record, layer: Record, values: Rows, sums: Rows) -> None:
+    rest, swing, gain, rectifies = plan.rest, plan.swing, plan.gain, plan.rectifies
+    for node in range(layer.first_neuron, min(layer.first_neuron + layer.neurons, plan.activated_nodes)):
+        values[node] = maximum(sums[node], 0) if rectifies else fma(swing, tanh(gain * sums[node]), rest)
+
+
+@inline
+def weigh(weights: Rows, values: Rows, sources: int, bias: int, sums: Rows, rows: int, some: Some) -> None:
+    """Fill so many rows of `sums`. Each has a weight for each source, and then its bias."""
+    done = 0
+    while rows - done >= 4:
+        done += _weigh_together(weights, values, sources, bias, sums, done, 4, some)
+    if rows - done >= 2:
+        done += _weigh_together(weights, values, sources, bias, sums, done, 2, some)
+    if rows > done:
+        _weigh_together(weights, values, sources, bias, sums, done, 1, some)
+
+
+@inline
+def _weigh_together(
+    weights: Rows, values: Rows, sources: int, bias: int, sums: Rows, first: int, count: int, some: Some
+) -> int:
+    """1, 2 or 4 rows at once: each source is loaded once, and the additions overlap.
+
+    Once inlined, `count` is a constant, and the spare totals vanish. An array of them would stay in memory.
+    """
+    stride, zero = sources + bias, like(sums[0], 0)
+    for_a = rows_from(weights, first * stride)
+    for_b, for_c = rows_from(for_a, (1 % count) * stride), rows_from(for_a, (2 % count) * stride)
+    for_d = rows_from(for_a, (3 % count) * stride)
+    a = b = c = d = zero
+    if bias:
+        a, b = like(zero, for_a[sources]), like(zero, for_b[sources])
+        c, d = like(zero, for_c[sources]), like(zero, for_d[sources])
+    for index in range(_count(some, sources)):
+        source = _nth(some, index)
+        value = like(zero, values[source])
+        a, b = fma(like(zero, for_a[source]), value, a), fma(like(zero, for_b[source]), value, b)
+        c, d = fma(like(zero, for_c[source]), value, c), fma(like(zero, for_d[source]), value, d)
+    sums[first] = a
+    if count > 1:
+        sums[first + 1] = b
+    if count > 2:
+        sums[first + 2], sums[first + 3] = c, d
     return count
 
 
 @inline
-def _weight(weights: Rows, index: int, values: Rows) -> Lanes:
-    return like(values[0], weights[index])
+def restrict(plan: Record, sums: Rows, mirrored: Mask, legal: Rows) -> None:
+    """Bend the outputs' sums, so that `act` picks legal actions. `legal` is a mask as sb3-contrib lays it out."""
+    output, flag = plan.nodes - plan.outputs, 0
+    for index in range(plan.head_count):
+        head = record_at(plan.heads + index * _HEAD_BYTES, HEAD)
+        if head.kind == CHOICE:
+            is_negated = plan.pivot != _NO_MIRROR and rows_at(plan.signs, np.float32, 1)[plan.inputs + index, 0] < 0
+            for choice in range(head.outputs):
+                given = where(mirrored & is_negated, legal[flag + head.outputs - 1 - choice], legal[flag + choice])
+                # Even a sum that has overflowed must beat an illegal one.
+                sums[output + choice] = where(given != 0, maximum(sums[output + choice], _LOWEST), -np.inf)
+            output, flag = output + head.outputs, flag + head.outputs
+        else:  # A bit, with a flag for 0 and one for 1.
+            sums[output] = where(legal[flag] == 0, np.inf, where(legal[flag + 1] == 0, -np.inf, sums[output]))
+            output, flag = output + 1, flag + 2
 
 
 @inline

@@ -1,6 +1,7 @@
 """How a network meets an env: observations as flat float32 inputs, and outputs as actions."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -45,6 +46,8 @@ class Interface:
     Attributes:
         heads: A HEAD record for each number of a flattened action.
         origin: Subtracted from the inputs before they are rounded to float32. See `origin_for`.
+        masked: Whether episodes are played with the env's action masks.
+        flags: How many a mask has: one for each choice, and two for each bit. 0 if these actions cannot be masked.
         plain_shape: The shape of an observation that needs only flattening, if the space's do.
     """
 
@@ -54,9 +57,10 @@ class Interface:
         action_space: Space,
         mirror: Mirror | None = None,
         origin: NDArray[np.float64] | None = None,
+        masked: bool = False,
     ) -> None:
         self.observation_space, self.action_space = observation_space, action_space
-        self.mirror, self.origin = mirror, origin
+        self.mirror, self.origin, self.masked = mirror, origin, masked
         is_plain = isinstance(observation_space, spaces.Box) and origin is None
         self.plain_shape = observation_space.shape if is_plain else None
         self._observed, acted = _leaves_of(observation_space), _leaves_of(action_space)
@@ -66,6 +70,10 @@ class Interface:
             if not 1 <= width <= MAX_WIDTH:
                 raise UsageError(f"these spaces need {width:,} {name}; the limits are 1 and {MAX_WIDTH:,}")
         self.heads = np.concatenate([_heads(leaf) for leaf in acted])
+        groups = _groups_of_flags(action_space)
+        self.flags, self._first_flags = int(groups.sum()), np.cumsum(groups) - groups
+        if masked:
+            self._check_can_mask()
         self.decode = _decoder(action_space, 0)
         if origin is not None and not (origin.shape == (self.inputs,) and np.isfinite(origin).all()):
             raise UsageError(f"the inputs' origin needs {self.inputs} finite numbers")
@@ -73,7 +81,24 @@ class Interface:
             raise UsageError("the env's mirror needs one sign for each observed and each acted number")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interface, (self.observation_space, self.action_space, self.mirror, self.origin)
+        return Interface, (self.observation_space, self.action_space, self.mirror, self.origin, self.masked)
+
+    def _check_can_mask(self) -> None:
+        if not self.flags:
+            raise UsageError(f"masks are for Discrete, MultiDiscrete and MultiBinary actions, not {self.action_space}")
+
+    def legal(self, masks: Any, count: int) -> NDArray[np.float32]:
+        """So many action masks, as rows of 0 and 1."""
+        self._check_can_mask()
+        try:
+            flags = np.asarray(masks, np.bool_).reshape(count, self.flags)
+        except (ValueError, TypeError):
+            raise UsageError(
+                f"an action mask for {self.action_space} has {self.flags} flags, and here are not {count} such: {masks}"
+            ) from None
+        if not np.logical_or.reduceat(flags, self._first_flags, axis=1).all():
+            raise UsageError(f"the action mask leaves no legal action: {masks}")
+        return flags.astype(np.float32, order="C")
 
     def check_mirror(self) -> None:
         """Refuse a mirror that would negate what has no negative: an index, or an action with lopsided bounds."""
@@ -114,19 +139,60 @@ class Interface:
 
     def writer(self, inputs: NDArray[Any]) -> Callable[[Any], None]:
         """A quick function that puts one observation into `inputs`. For one that does not fit, see `misfit`."""
-        writers, first = [], 0
+        arrays, choices, vectors = self._routes(inputs)
+        cells, origin, one_hot = memoryview(inputs), self.origin, bool(choices or vectors)
+
+        def is_written(observation: Any) -> bool:
+            """False if anything is unusual."""
+            if one_hot:
+                inputs.fill(0)
+            for within, shape, part, near in arrays:
+                if type(value := within(observation)) is not np.ndarray or value.shape != shape:
+                    return False
+                part[...] = value if near is None else value - near
+            for within, shift, first, end in choices:
+                if type(value := within(observation)) not in _WHOLE_NUMBERS or not first <= int(value) + shift < end:
+                    return False
+                cells[int(value) + shift] = 1
+            for within, shape, places in vectors:
+                value = within(observation)
+                if type(value) is not np.ndarray or value.shape != shape or value.dtype.kind not in "iu":
+                    return False
+                for choice, (shift, first, end) in zip(value.ravel().tolist(), places, strict=False):
+                    if not first <= choice + shift < end:
+                        return False
+                    cells[choice + shift] = 1
+            return True
+
+        def write(observation: Any) -> None:
+            if not is_written(observation):
+                parts = [_encode(leaf, observation, precise=True) for leaf in self._observed]
+                for leaf, part in zip(self._observed, parts, strict=True):
+                    if part.ndim != 1:
+                        raise ValueError(f"it has shape {np.shape(leaf.within(observation))}")
+                inputs[...] = np.concatenate(parts) - (0 if origin is None else origin)
+
+        return write
+
+    def _routes(self, inputs: NDArray[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+        """Where each array of numbers goes in `inputs`, each `Discrete` choice, and each array of choices."""
+        arrays, choices, vectors, first = [], [], [], 0
         for leaf in self._observed:
-            span = slice(first, first := first + leaf.width)
-            writers.append(_leaf_writer(leaf, inputs[span], None if self.origin is None else self.origin[span]))
-        if not self._observed[0].path:
-            return writers[0]
-        parts = [(leaf.within, write) for leaf, write in zip(self._observed, writers, strict=True)]
-
-        def write_all(observation: Any) -> None:
-            for within, write in parts:
-                write(within(observation))
-
-        return write_all
+            within, shape = operator.itemgetter(*leaf.path) if len(leaf.path) == 1 else leaf.within, leaf.space.shape
+            if leaf.choices is None:
+                span = slice(first, first + leaf.width)
+                origin = None if self.origin is None else self.origin[span].reshape(shape)
+                arrays.append((within, shape, inputs[span].reshape(shape), origin))
+            else:
+                starts, counts = leaf.choices
+                ends = first + np.cumsum(counts)
+                places = np.transpose([ends - counts - starts, ends - counts, ends]).tolist()
+                if shape:
+                    vectors.append((within, shape, places))
+                else:
+                    choices.append((within, *places[0]))
+            first += leaf.width
+        return arrays, choices, vectors
 
     def misfit(self, error: Exception) -> str:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
@@ -161,42 +227,25 @@ class Interface:
             )
 
 
+def _groups_of_flags(space: Space) -> NDArray[np.int64]:
+    """The number of flags for each number of an action."""
+    if isinstance(space, spaces.MultiBinary):
+        return np.full(math.prod(space.shape), 2)
+    choices = space.n if isinstance(space, spaces.Discrete) else getattr(space, "nvec", ())
+    return np.ravel(choices).astype(np.int64)
+
+
 def _brief(space: Space) -> str:
     return f"observations of shape {space.shape}" if isinstance(space, spaces.Box) else str(space)
 
 
-def _leaf_writer(leaf: Leaf, inputs: NDArray[Any], origin: NDArray[np.float64] | None) -> Callable[[Any], None]:
-    shape = leaf.space.shape
-    if isinstance(leaf.space, spaces.Discrete):
-        start, count = int(leaf.space.start), leaf.width
-
-        def write_choice(value: Any) -> None:
-            if type(value) in _WHOLE_NUMBERS and 0 <= (index := int(value) - start) < count:
-                inputs.fill(0)
-                inputs[index] = 1
-            else:
-                write_any(value)
-
-    def write_any(value: Any) -> None:
-        encoded = _encode(Leaf((), leaf.space), value, precise=True)
-        if encoded.ndim != 1:
-            raise ValueError(f"it has shape {np.shape(value)}")
-        inputs[...] = encoded if origin is None else encoded - origin
-
-    def write_numbers(value: Any) -> None:
-        if type(value) is np.ndarray and value.shape == shape:
-            shaped[...] = value if origin is None else value - origin.reshape(shape)
-        else:
-            write_any(value)
-
-    if leaf.choices is not None:
-        return write_choice if isinstance(leaf.space, spaces.Discrete) else write_any
-    shaped = inputs.reshape(shape)
-    return write_numbers
-
-
 def _encode(leaf: Leaf, observation: Any, precise: bool) -> NDArray[Any]:
     observation = leaf.within(observation)
+    if type(observation) in _WHOLE_NUMBERS and isinstance(leaf.space, spaces.Discrete):  # Ten times as quick.
+        one_hot, index = np.zeros(leaf.space.n, np.float32), int(observation) - int(leaf.space.start)
+        if 0 <= index < len(one_hot):
+            one_hot[index] = 1
+            return one_hot
     shape, choices = leaf.space.shape, leaf.choices
     values: Any = np.asarray(observation, np.float64 if precise or choices is not None else np.float32)
     if values.shape != shape and values.shape[1:] != shape:
