@@ -127,6 +127,16 @@ class Network:
     layout: Layout
     weights: Weights
 
+    def matrices(self) -> list[tuple[Weights, Weights]]:
+        """For each of `layout.layers`, a copy of its weights, shaped (neurons, sources), and its biases, or zeros."""
+        layout, matrices = self.layout, []
+        for layer in layout.layers:
+            rows = np.zeros((layer.neurons, layer.sources + 1), np.float32)
+            own = rows[:, : layer.sources + layout.bias]
+            own[:] = self.weights[layer.first_weight : layer.first_weight + own.size].reshape(own.shape)
+            matrices.append((rows[:, :-1], rows[:, -1]))
+        return matrices
+
     def input_connections(self) -> NDArray[np.intp]:
         """How many connections are on from each input."""
         sources = self.layout.connections[0][self.weights != 0]
