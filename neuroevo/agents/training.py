@@ -87,12 +87,16 @@ class TrainingSearch(Search):
         return self._play(population, self._last)
 
     def defend(self, champion: Champion, challenger: Champion) -> Champion:
-        contestants = [challenger] if math.isnan(champion.fitness) else [champion, challenger]
+        is_blank = math.isnan(champion.fitness) and self.init is None
+        contestants = [challenger] if is_blank else [champion, challenger]
         if not self.exact:
             networks = [each.network for each in contestants]
             contestants = list(map(Champion, networks, self._rematch(networks)))
-        elif math.isnan(challenger.fitness):
-            contestants[-1] = Champion(challenger.network, self.fitness(challenger.network))
+        else:
+            if math.isnan(challenger.fitness):
+                contestants[-1] = Champion(challenger.network, self.fitness(challenger.network))
+            if math.isnan(contestants[0].fitness):
+                contestants[0] = Champion(champion.network, self._rematch([champion.network])[0])
         return max(contestants, key=lambda each: each.fitness)
 
     def _rematch(self, networks: list[Network]) -> list[float]:

@@ -49,7 +49,7 @@ class ARS(Algorithm):
         layout = search.layout(self.hidden, wiring(self.recurrent), copies=2 * self.pairs)
         # With a hidden layer of zeros, a direction and its opposite would act alike.
         weights = random_weights(layout, search.rng) if layout.hidden else np.zeros(layout.size, np.float32)
-        centre = Network(layout, weights)
+        centre = search.initial(Network(layout, weights))
         return State(centre, Champion(centre))
 
     def advance(self, state: State, search: Search) -> State:

@@ -106,20 +106,22 @@ class Auto(Algorithm):
 
     def _method(self, number: int, search: Search) -> Algorithm:
         method, growth = replace(LADDER[number % len(LADDER)], recurrent=self.recurrent), _growth(number)
+        if number == 0 and search.init:
+            method = replace(method, hidden=search.init.layout.hidden)
         candidates = growth * (2 * method.pairs if isinstance(method, es.ES) else method.population or 0)
         try:
-            weights = search.layout(method.hidden, wiring(self.recurrent), copies=candidates).size
+            weights = _seen_by(number, search).layout(method.hidden, wiring(self.recurrent), copies=candidates).size
         except UsageError:
             if number == 0:
                 raise
-            return self._method(0, search)  # The env has too many inputs for anything larger.
+            return self._method(0, _seen_by(number, search))  # The env has too many inputs for anything larger.
         if isinstance(method, es.ES):
             return replace(method, pairs=candidates // 2)
         sigma, separable = method.sigma / math.sqrt(weights), weights > _MOST_CORRELATED_WEIGHTS
         return replace(method, population=candidates, sigma=sigma, separable=separable, patience=10**6)
 
     def _begin(self, number: int, search: Search) -> Start:
-        inner = self._method(number, search).start(search)
+        inner = self._method(number, search).start(_seen_by(number, search))
         return Start(number, **_slots(inner), scores=np.empty(0), episodes=_fewest_episodes(number, search))
 
     def _after_round(self, start: Start, search: Search) -> tuple[Start, Round]:
@@ -128,6 +130,7 @@ class Auto(Algorithm):
         # With one episode, measuring the noise costs a second one.
         measures = not search.deterministic and (episodes > 1 or rounds % 2 == 1)
         this_round = Round(search, start.generation, episodes, start.alive_bonus, measures)
+        this_round.init = _seen_by(start.number, search).init
         for _ in range(self._length(rounds)):
             inner = method.advance(inner, this_round)
             this_round.generation += 1
@@ -151,12 +154,16 @@ class Auto(Algorithm):
     def champion_scaling(self, state: State) -> Scaling | None:
         return state.scaling
 
+    def retuned(self, state: State, setting: str, search: Search) -> State | None:
+        start = replace(state.start, episodes=_fewest_episodes(state.start.number, search))
+        return replace(state, start=start) if setting == "episodes" else None
+
     def check(self, state: State, search: Search) -> None:
         check_numbers(state)
         start, method = state.start, self._method(state.start.number, search)
         inner, other = (start.by_es, start.by_cmaes) if isinstance(method, es.ES) else (start.by_cmaes, start.by_es)
         require(inner is not None and other is None, "state.start is not of the method that its number calls for")
-        method.check(inner, search)
+        method.check(inner, _seen_by(start.number, search))
         check_weights("state.start.scores", start.scores, (start.scores.size,), np.float64)
         require(start.generation == sum(map(self._length, range(len(start.scores)))), "state.start lacks a round")
         require(1 <= start.episodes <= 10**8 and 0 <= start.alive_bonus <= 1e100, "state.start has impossible numbers")
@@ -168,7 +175,7 @@ class Auto(Algorithm):
             check_weights("state.scaling", array, (search.inputs,))
 
     def _first_network(self, number: int, search: Search) -> Network:
-        apart = Round(search, 0, 1, 0.0, measures=False)
+        apart = _seen_by(number, search)
         apart.rng = np.random.default_rng(0)  # The run's own must not move on.
         return _inner(self._begin(number, apart)).champion.network
 
@@ -202,6 +209,13 @@ def _after_match(state: State, round_episodes: int, search: Search) -> State:
     network, scaling = policies[winner]
     number = state.start.number if winner else state.champions_start
     return replace(state, champion=Champion(network, float(fitness[winner])), scaling=scaling, champions_start=number)
+
+
+def _seen_by(number: int, search: Search) -> Search:
+    """The search as a start sees it when it begins. Only the first goes on from `init`."""
+    view = Round(search, 0, 1, 0.0, measures=False)
+    view.init = search.init if number == 0 else None
+    return view
 
 
 def _growth(number: int) -> int:

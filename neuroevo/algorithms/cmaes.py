@@ -9,7 +9,7 @@ Ros and Hansen (2008), which learns only the diagonal of C.
 import functools
 import math
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from threadpoolctl import ThreadpoolController
 
 from neuroevo.algorithms.integrity import check_like_start, require
 from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, MAX_WEIGHTS, Algorithm, Champion, Search, best_of, wiring
-from neuroevo.networks.layout import Network, Population
+from neuroevo.networks.layout import Layout, Network, Population
 from neuroevo.settings import Count, Hidden, Positive
 
 Array = NDArray[np.float64]
@@ -150,7 +150,7 @@ class State:
 
 @dataclass(frozen=True, kw_only=True)
 class CMAES(Algorithm):
-    """Adapts a Gaussian over the weights, starting around zero.
+    """Adapts a Gaussian over the weights, starting around zero, or around `init`.
 
     Attributes:
         population: λ before any restart. By default 4 + 3 ln n for n weights.
@@ -169,11 +169,13 @@ class CMAES(Algorithm):
     def start(self, search: Search) -> State:
         most = MAX_FULL_WEIGHTS if self.separable is False else MAX_WEIGHTS
         layout = search.layout(self.hidden, wiring(self.recurrent), copies=self.population or 1, max_weights=most)
-        nobody = Champion(Network(layout, np.zeros(layout.size, np.float32)))
-        return State(self._first_distribution(layout.size), nobody, nobody)
+        distribution = self._first_distribution(layout, search)
+        first = Champion(Network(layout, distribution.mean.astype(np.float32)))
+        return State(distribution, first, first)
 
-    def _first_distribution(self, n: int) -> Distribution:
-        return Distribution.around(np.zeros(n), self.sigma, self.separable or n > MAX_FULL_WEIGHTS)
+    def _first_distribution(self, layout: Layout, search: Search) -> Distribution:
+        mean = search.initial(Network(layout, np.zeros(layout.size, np.float32))).weights.astype(np.float64)
+        return Distribution.around(mean, self.sigma, self.separable or layout.size > MAX_FULL_WEIGHTS)
 
     def advance(self, state: State, search: Search) -> State:
         layout, before = state.champion.network.layout, state.distribution
@@ -197,11 +199,20 @@ class CMAES(Algorithm):
         median = float(fitness[order[size // 2]])
         stagnation = 0 if median > state.record else state.stagnation + 1
         if stagnation >= (self.patience or 120 + 30 * n / size) or after.is_degenerate:
-            return State(self._first_distribution(n), champion, leader, state.restarts + 1)
+            return State(self._first_distribution(layout, search), champion, leader, state.restarts + 1)
         return State(after, champion, leader, state.restarts, max(median, state.record), stagnation)
 
     def nominee(self, state: State) -> Champion:
         return state.leader
+
+    def retuned(self, state: State, setting: str, search: Search) -> State | None:
+        """C keeps its shape, with a mean variance of 1, so that the steps are of the size asked for."""
+        if setting != "sigma":
+            return None
+        old = state.distribution
+        size = math.sqrt(np.mean(old.D**2))
+        new = replace(old, sigma=self.sigma, C=old.C / size**2, D=old.D / size, p_c=old.p_c / size)
+        return replace(state, distribution=new)
 
     def check(self, state: State, search: Search) -> None:
         check_like_start(self, state, search)

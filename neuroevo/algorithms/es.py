@@ -57,7 +57,7 @@ class ES(Algorithm):
         layout = search.layout(
             self.hidden,
             wiring(self.recurrent),
-            activation=self.activation or ("tanh" if self.recurrent else "relu"),
+            activation=self.activation or (None if search.init else "tanh" if self.recurrent else "relu"),
             copies=2 * self.pairs,
         )
         weights, zeros = random_weights(layout, search.rng), np.zeros(layout.size, np.float32)
@@ -65,7 +65,7 @@ class ES(Algorithm):
             if not search.bias or len(self.output_biases) != layout.outputs:
                 raise UsageError(f"output_biases needs bias=True, and {layout.outputs} numbers")
             weights[np.flatnonzero(layout.connections[0] == BIAS)[-layout.outputs :]] = self.output_biases
-        centre = Network(layout, weights)
+        centre = search.initial(Network(layout, weights))
         return State(centre, zeros, zeros, Champion(centre))
 
     def advance(self, state: State, search: Search) -> State:

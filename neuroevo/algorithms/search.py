@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo.errors import UsageError
+from neuroevo.networks.embedding import embedded
 from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Population, Weights, Wiring, alone
 from neuroevo.networks.scaling import Scaling
 from neuroevo.settings import widths_of
@@ -57,6 +58,7 @@ class Search(ABC):
         deterministic: Whether the env plays every seed alike.
         episodes: How many `evaluate` plays with each network.
         scaling: Of the inputs, in this generation. None if they are not normalised.
+        init: The network that the run starts from, if it was given one. See `initial`.
     """
 
     rng: np.random.Generator
@@ -67,6 +69,7 @@ class Search(ABC):
     bias: bool
     scaling: Scaling | None = None
     episodes: int = 1
+    init: Network | None = None
 
     @abstractmethod
     def evaluate(self, *populations: Population, in_pairs: bool = False) -> Fitness:
@@ -112,20 +115,30 @@ class Search(ABC):
         """A seed from `rng`, for a compiled operator."""
         return int(self.rng.bit_generator.random_raw()) >> 1
 
+    def initial(self, fresh: Network) -> Network:
+        """The network to start from: `fresh`, or else `init` in its layout. Spare neurons keep their fresh inputs."""
+        return fresh if self.init is None else embedded(self.init, fresh)
+
     def layout(
         self,
         hidden: int | tuple[int, ...],
         wiring: Wiring = "layered",
         *,
-        activation: Activation = "tanh",
+        activation: Activation | None = None,
         slope: float = 1.0,
         copies: int = 1,
         max_weights: int = MAX_WEIGHTS,
     ) -> Layout:
         """A layout that fits the env, unless `copies` networks of it would be too large.
 
-        A recurrent network without hidden neurons keeps its memory in its outputs.
+        A recurrent network without hidden neurons keeps its memory in its outputs. Neurons are by default
+        tanh, or those of `init`. If that has grown a topology, which no layers could hold, its wiring is kept.
         """
+        if self.init is not None:
+            given = self.init.layout
+            activation, slope = (activation, slope) if activation else (given.activation, given.slope)
+            if given.hidden and given.wiring in ("cascade", "graph"):
+                wiring = free_wiring(wiring in ("recurrent", "graph"))
         widths = widths_of(hidden)
         layout = _shared_layout(
             inputs=self.inputs,
@@ -133,7 +146,7 @@ class Search(ABC):
             outputs=self.outputs,
             wiring="graph" if wiring == "recurrent" and not widths else wiring,
             bias=self.bias,
-            activation=activation,
+            activation=activation or "tanh",
             slope=slope,
         )
         most = min(max_weights, MAX_POPULATION_WEIGHTS // copies)
@@ -176,6 +189,10 @@ class Algorithm(ABC):
 
     def champion_scaling(self, state: Any) -> Scaling | None:
         """The inputs' scaling that belongs to the champion, if the algorithm keeps the two together itself."""
+        return None
+
+    def retuned(self, state: Any, setting: str, search: Search) -> Any:
+        """For a setting that `start` reads: the state with its new value put in, or None if there is no way."""
         return None
 
     def check(self, state: Any, search: Search) -> None:  # noqa: B027
