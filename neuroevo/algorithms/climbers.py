@@ -93,6 +93,10 @@ class TwoLevel(Rewiring):
     patience: Count | None = None
     adapt_local_steps: bool = False
 
+    def retuned(self, state: Any, setting: str, search: Search) -> Any:
+        """An adapting local search starts again from its new length."""
+        return dataclasses.replace(state, local_steps=None) if setting == "local_steps" else None
+
 
 Mutation: TypeAlias = Callable[[Masked, Search, Any], Masked]
 
@@ -100,7 +104,8 @@ Mutation: TypeAlias = Callable[[Masked, Search, Any], Masked]
 def blank(search: Search, settings: Climbing, copies: int = 1) -> Masked:
     layout = search.layout(settings.hidden, wiring(settings.recurrent), copies=copies)
     mask = search.rng.random(layout.size) < settings.connected
-    return Masked(layout, np.zeros(layout.size, np.float32), mask)
+    weights = search.initial(Network(layout, np.zeros(layout.size, np.float32))).weights
+    return Masked(layout, weights, mask | (weights != 0))
 
 
 def mutate_weights(parent: Masked, search: Search, settings: Climbing) -> Masked:
@@ -121,6 +126,8 @@ def mutate_and_prune(parent: Masked, search: Search, settings: "Constrained") ->
     mask = mutate_topology(parent, search, settings).mask
     # Small networks would otherwise spend whole stages with no connection at all.
     allowed = max(1, math.floor(settings.share_allowed(search.generation) * len(mask)))
+    if search.init is not None:  # A lower cap would tear every contender apart.
+        allowed = max(allowed, int(np.count_nonzero(search.init.weights)))
     mask[search.rng.permutation(np.flatnonzero(mask))[allowed:]] = False
     return Masked(parent.layout, parent.weights, mask)
 

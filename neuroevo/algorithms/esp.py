@@ -26,6 +26,7 @@ from neuroevo.algorithms.search import (
     logistic,
     wiring,
 )
+from neuroevo.networks.embedding import cannot_hold
 from neuroevo.networks.layout import BIAS, Layout, Network, Population, Weights, alone, positions_within
 from neuroevo.settings import Count, Positive, Probability
 
@@ -85,7 +86,11 @@ class ESP(Algorithm):
         self._layout(max(self.hidden, self.max_neurons), search)  # Refuses now what would be too large later.
         layout = self._layout(self.hidden, search)
         members = self._random(layout, search)
-        first = Champion(Network(layout, members[0]))
+        first = Champion(search.initial(Network(layout, members[0])))
+        if search.init is not None:
+            if layout.wiring != wiring(self.recurrent):
+                raise cannot_hold(f"it is a {layout.wiring} network, and ESP evolves one layer of neurons")
+            members = np.vstack([first.network.weights, first.network.weights + self._noise(members[1:].shape, search)])
         return State(members, first, first, first)
 
     def advance(self, state: State, search: Search) -> State:
@@ -105,7 +110,8 @@ class ESP(Algorithm):
 
         leader = best_of(population, fitness)
         champion = search.defend(state.champion, leader)
-        best = Champion(state.best.network, _rescored(state.best, search))
+        is_first = search.init is not None and search.generation == 0  # The champion may be `init`, now scored.
+        best = champion if is_first else Champion(state.best.network, _rescored(state.best, search))
         best = best if best.fitness >= leader.fitness else leader
         if not best.fitness <= state.record + self.tolerance * abs(state.record):
             return State(members, best, champion, leader, best.fitness)
@@ -113,6 +119,9 @@ class ESP(Algorithm):
 
     def nominee(self, state: State) -> Champion:
         return state.leader
+
+    def retuned(self, state: State, setting: str, search: Search) -> State | None:
+        return state if setting == "weight_range" else None
 
     def check(self, state: State, search: Search) -> None:
         neurons = range(1, max(self.hidden, self.max_neurons) + 1)

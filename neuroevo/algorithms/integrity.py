@@ -13,6 +13,7 @@ from neuroevo.algorithms.search import MAX_POPULATION_WEIGHTS, Algorithm, Champi
 from neuroevo.errors import UsageError
 from neuroevo.networks.layout import Layout, Network, Population
 
+DAMAGED = "the file is damaged: "
 MAX_COUNT = 2**40
 _LARGEST = {np.dtype(np.float32): 1e18, np.dtype(np.float64): 1e100}  # Their squares are still finite.
 
@@ -44,6 +45,13 @@ def check_state(algorithm: Algorithm, state: Any, search: Search, *others: Champ
         has, needs = (each.layout.inputs, each.layout.outputs), (search.inputs, search.outputs)
         require(has == needs, f"state.champion has {has} inputs and outputs, and its spaces need {needs}")
         require(np.isfinite(each.weights).all(), "state.champion has weights that are not finite")
+
+
+def check_network(name: str, network: Network, search: Search) -> None:
+    layout = network.layout
+    fits = (layout.inputs, layout.outputs) == (search.inputs, search.outputs)
+    require(fits and _is_possible(layout), f"{name} has an impossible layout")
+    check_weights(name, network.weights, (layout.size,))
 
 
 def require(holds: object, problem: str) -> None:
@@ -100,7 +108,7 @@ def check_grown_champions(state: Any, layout_with: Callable[[int], Layout], neur
 
 
 def _damaged(problem: str) -> UsageError:
-    return UsageError(f"the file is damaged: {problem}")
+    return UsageError(DAMAGED + problem)
 
 
 def parts_of(value: Any, name: str = "state") -> Iterator[tuple[str, Any]]:

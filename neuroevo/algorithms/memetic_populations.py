@@ -95,6 +95,12 @@ class MemeticPopulation(TwoLevel):
         children = [tuned_contender(each, mutate_topology, mutate_weights, search, self) for each in children]
         return survivors(state.members, children, search, are_new=False)
 
+    def retuned(self, state: Ranked, setting: str, search: Search) -> Ranked | None:
+        retune = super().retuned
+        return (
+            Ranked(tuple(retune(each, setting, search) for each in state.members)) if setting == "local_steps" else None
+        )
+
     def _conceive(self, members: tuple[Masked, ...], search: Search) -> Masked:
         rank = search.rng.integers(len(members), size=2).min()  # A tournament of two.
         mother, others = members[rank], members[:rank] + members[rank + 1 :]

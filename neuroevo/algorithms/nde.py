@@ -72,7 +72,7 @@ class NDE(Algorithm):
 
     def start(self, search: Search) -> State:
         self._layout(self.max_neurons, search)  # Refuses now what would be too large later.
-        species = assembled([self._random_species(0, search)])
+        species = assembled([self._first_species(search)])
         return State(species, species.best_of(0), species.best_of(0))
 
     def advance(self, state: State, search: Search) -> State:
@@ -94,6 +94,9 @@ class NDE(Algorithm):
 
     def nominee(self, state: State) -> Champion:
         return state.nominee
+
+    def retuned(self, state: State, setting: str, search: Search) -> State | None:
+        return state if setting == "weight_range" else None
 
     def check(self, state: State, search: Search) -> None:
         layout_with, neurons = functools.partial(self._layout, search=search), range(self.max_neurons + 1)
@@ -146,6 +149,15 @@ class NDE(Algorithm):
             return species
         newcomer = self._random_species(neurons, search)
         return assembled([*living, newcomer if is_fresh else _scattered_around(parent, newcomer)])
+
+    def _first_species(self, search: Search) -> Species:
+        if search.init is None:
+            return self._random_species(0, search)
+        random = self._random_species(min(sum(search.init.layout.hidden), self.max_neurons), search)
+        parent = search.initial(Network(random.layout, random.weights[0]))
+        species = _scattered_around(parent, random)
+        species.weights[0] = parent.weights
+        return species
 
     def _random_species(self, neurons: int, search: Search) -> Species:
         """In half of it the hidden neurons feed nothing, so that simple networks get their chance."""

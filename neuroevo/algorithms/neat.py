@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -10,11 +10,11 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from neuroevo.algorithms.integrity import MAX_COUNT, check_array, check_grown_champions, check_numbers, require
-from neuroevo.algorithms.neat_genomes import GENE, Genomes, Integers, count_hidden, express, speciate
+from neuroevo.algorithms.neat_genomes import GENE, Genes, Genomes, Integers, count_hidden, express, genome_of, speciate
 from neuroevo.algorithms.neat_integrity import check_genomes
 from neuroevo.algorithms.neat_operators import COPY, NO_FATHER, RULES, reproduce
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, free_wiring, logistic
-from neuroevo.networks.layout import Layout, Population
+from neuroevo.networks.layout import Layout, Network, Population
 from neuroevo.settings import Count, NonNegative, Positive, Probability
 
 SPECIES = np.dtype([("record", np.float64), ("stagnation", np.int64), ("tested", np.bool_)])
@@ -115,17 +115,31 @@ class NEAT(Algorithm):
 
     def start(self, search: Search) -> State:
         self._layout(self.max_neurons, search)  # Refuses now what would be too large later.
+        neurons = min(sum(search.init.layout.hidden), self.max_neurons) if search.init else 0
         # A gene takes ten times a weight's memory.
-        search.layout(0, copies=self.population * GENE.itemsize // 4)
+        search.layout(neurons, "cascade", copies=self.population * GENE.itemsize // 4)
+        genes = self._copies_of_init(neurons, search) if search.init else self._minimal_genomes(search)
+        links = genes.shape[1]
+        genomes = Genomes(genes.ravel(), np.arange(self.population + 1) * links)
+        first = Champion(self._networks(genomes, np.array([0]), neurons, search)[0])
+        return State(genomes, np.zeros(0, SPECIES), genomes.chosen(np.arange(0)), links, self.threshold, first, first)
+
+    def _minimal_genomes(self, search: Search) -> Genes:
         sources = search.inputs + search.bias
         links = sources * search.outputs
         genes = np.zeros((self.population, links), GENE)
         genes["innovation"], genes["enabled"], genes["target_depth"] = np.arange(links), True, 1
         genes["source"], genes["target"] = (np.arange(links) % sources, sources + np.arange(links) // sources)
         genes["weight"] = search.rng.uniform(-self.weight_range, self.weight_range, genes.shape)
-        genomes = Genomes(genes.ravel(), np.arange(self.population + 1) * links)
-        first = Champion(self._networks(genomes, np.array([0]), 0, search)[0])
-        return State(genomes, np.zeros(0, SPECIES), genomes.chosen(np.arange(0)), links, self.threshold, first, first)
+        return genes
+
+    def _copies_of_init(self, neurons: int, search: Search) -> Genes:
+        """All but the first have their weights perturbed."""
+        layout = self._layout(neurons, search)
+        genome = genome_of(search.initial(Network(layout, np.zeros(layout.size, np.float32))))
+        genes = np.tile(genome, (self.population, 1))
+        genes["weight"][1:] += search.rng.uniform(-self.mutation_power, self.mutation_power, genes[1:].shape)
+        return genes
 
     def advance(self, state: State, search: Search) -> State:
         genomes = state.genomes
@@ -160,6 +174,12 @@ class NEAT(Algorithm):
     def nominee(self, state: State) -> Champion:
         """The best of the best species that has not been tested since it last improved."""
         return state.nominee
+
+    def retuned(self, state: State, setting: str, search: Search) -> State | None:
+        if setting == "population":
+            spread = np.arange(self.population) * len(state.genomes) // self.population
+            return replace(state, genomes=state.genomes.chosen(spread))
+        return {"threshold": replace(state, threshold=self.threshold), "weight_range": state}.get(setting)
 
     def check(self, state: State, search: Search) -> None:
         check_grown_champions(state, lambda count: self._layout(count, search), range(self.max_neurons + 1))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gym_compiled import helper, inline
 from gym_compiled.jit import compiled
-from neuroevo.networks.layout import Weights
+from neuroevo.networks.layout import BIAS, Network, Weights
 
 Genes: TypeAlias = NDArray[np.void]
 Integers: TypeAlias = NDArray[np.int64]
@@ -54,6 +54,21 @@ class Genomes:
         return Genomes(
             self.genes.take(np.repeat(self.starts[indices] - starts[:-1], lengths) + np.arange(starts[-1])), starts
         )
+
+
+def genome_of(network: Network) -> Genes:
+    """The genes that `express` turns into this network, which is a cascade or a graph. Innovations count from 0."""
+    layout, (sources, targets) = network.layout, network.layout.connections
+    neurons, first_output = sum(layout.hidden), layout.inputs + layout.bias
+    hidden = np.arange(neurons)
+    numbers = np.r_[: layout.inputs, first_output + layout.outputs + hidden, first_output + np.arange(layout.outputs)]
+    depths = np.r_[np.zeros(layout.inputs), (hidden + 1) / (neurons + 1), np.ones(layout.outputs)]
+    kept = (network.weights != 0) | (sources == 0)  # A node exists only through a gene that leads to it.
+    genes = np.zeros(np.count_nonzero(kept), GENE)
+    genes["innovation"], genes["weight"] = np.arange(len(genes)), network.weights[kept]
+    genes["source"] = np.where(sources == BIAS, layout.inputs, numbers[sources])[kept]
+    genes["target"], genes["target_depth"], genes["enabled"] = numbers[targets[kept]], depths[targets[kept]], True
+    return genes
 
 
 @inline
