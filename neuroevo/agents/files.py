@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from gym_compiled import Mirror
 from neuroevo.agents.budget import Budget, checked
 from neuroevo.agents.identity import Identity
+from neuroevo.agents.lineage import Change, Init
 from neuroevo.agents.saved_spaces import space_from
-from neuroevo.algorithms.integrity import parts_of
+from neuroevo.algorithms.integrity import DAMAGED, parts_of
 from neuroevo.conversion import converted
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
@@ -50,6 +51,8 @@ class Saved:
     wrapper_statistics: dict[str, NDArray[Any]]
     compile: bool | None = None
     mismatch: str | None = None
+    init: Init | None = None
+    changes: tuple[Change, ...] = ()
     goal: Budget | None
     progress: Any
 
@@ -59,7 +62,8 @@ class Saved:
 
     @property
     def identity(self) -> Identity:
-        return Identity(self.agent, self.seed, self.settings, self.env)
+        init = self.init.digest if self.init else None
+        return Identity(self.agent, self.seed, self.settings, self.env, init=init, changes=self.changes)
 
     def interface(self) -> Interface:
         try:
@@ -70,7 +74,7 @@ class Saved:
 
 
 def damaged(problem: object) -> UsageError:
-    return UsageError(f"the file is damaged: {problem}")
+    return UsageError(f"{DAMAGED}{problem}")
 
 
 def write_saved(path: str | os.PathLike[str], saved: Saved) -> None:
@@ -147,7 +151,7 @@ def check_can_be_saved(state: Any, kind: type[Any], owner: str) -> None:
                 raise TypeError(f"the annotation of {name} does not say that it is a {type(part).__name__}")
     except (TypeError, UsageError) as error:
         raise UsageError(
-            f"{owner}'s state could not be saved and loaded again: {str(error).removeprefix(str(damaged('')))}. It may "
+            f"{owner}'s state could not be saved and loaded again: {str(error).removeprefix(DAMAGED)}. It may "
             "hold numbers, strings, arrays, and tuples, lists, dictionaries and dataclasses of those, as annotated"
         ) from None
 

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from neuroevo.agents.lineage import Change
 from neuroevo.settings import plain
 from neuroevo.tasks.recipes import Recipe
 
@@ -13,6 +14,8 @@ from neuroevo.tasks.recipes import Recipe
 class Identity:
     """Attributes:
     terms: Whatever else decides the result, such as a comparison's budget.
+    init: The digest of the policy that the run started from.
+    changes: How the settings came to be what they are.
     """
 
     agent: str
@@ -20,6 +23,17 @@ class Identity:
     settings: Mapping[str, Any]
     env: Recipe
     terms: Mapping[str, Any] = field(default_factory=dict)
+    init: str | None = None
+    changes: tuple[Change, ...] = ()
+
+    def as_at(self, generation: int, changes: int) -> "Identity":
+        """This run as it was at a generation, by which it had made at least so many of its changes."""
+        earlier = self
+        while len(earlier.changes) > changes and (last := earlier.changes[-1]).generation >= generation:
+            earlier = replace(
+                earlier, settings={**earlier.settings, last.setting: last.old}, changes=earlier.changes[:-1]
+            )
+        return earlier
 
     def difference(self, asked: "Identity", defaults: Mapping[str, Any]) -> str | None:
         """How this stored run differs from the one asked for, to follow "another run, with". None if not at all.
@@ -31,6 +45,7 @@ class Identity:
         groups: list[tuple[Mapping[str, Any], Mapping[str, Any]]] = [
             ({"agent": self.agent, "env": self.env.bare_id}, {"agent": asked.agent, "env": asked.env.bare_id}),
             ({"seed": self.seed, **self.terms}, {"seed": asked.seed, **asked.terms}),
+            ({"init": self.init or "left out"}, {"init": asked.init or "left out"}),
             ({**defaults, **self.settings}, {**defaults, **asked.settings}),
             (registered | self.env.arguments, registered | asked.env.arguments),
         ]
@@ -38,6 +53,8 @@ class Identity:
             held, wanted = as_json(held), as_json(wanted)
             if names := [name for name in held | wanted if held.get(name) != wanted.get(name)]:
                 return "; ".join(f"{name} {_shown(held, name)}, not {_shown(wanted, name)}" for name in names)
+        if self.changes != asked.changes:
+            return "other changes of its settings on the way"
         if self.env.alteration != asked.env.alteration:
             altered = "other wrappers or attributes" if asked.env.alteration else "an env that an id does not rebuild"
             return altered if self.env.alteration else "the env as its id makes it"
