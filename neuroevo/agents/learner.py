@@ -18,6 +18,7 @@ from gym_compiled import Mirror
 from neuroevo.agents.budget import Budget, Unit, budget_from, checked
 from neuroevo.agents.files import Saved, read_saved, write_saved
 from neuroevo.agents.identity import Identity
+from neuroevo.agents.lineage import Change, Init
 from neuroevo.agents.presets import preset_for
 from neuroevo.agents.saved_spaces import describe_space
 from neuroevo.agents.status import Status
@@ -54,12 +55,16 @@ class Learner(ABC):
         name: As in `AGENTS` and on the command line.
         goal: The total that the last `learn` aimed at.
         stopped_by: Why the last `learn` returned.
+        init: The policy that the run started from, if it was given one.
+        changes: Each setting that has been changed on loading, oldest first.
     """
 
     name: ClassVar[str]
     interface: Interface
     goal: Budget | None = None
     stopped_by: Reason | None = None
+    init: Init | None = None
+    changes: tuple[Change, ...] = ()
 
     _seed: int
     _compile: bool | None = None
@@ -206,6 +211,8 @@ class Learner(ABC):
     def difference_from(self, saved: Saved) -> str | None:
         """Why a file cannot hold this run, now or earlier, if it cannot."""
         held, own = saved.identity, Identity(self.name, self.seed, self.settings, self.recipe())
+        own = dataclasses.replace(own, init=self.init.digest if self.init else None, changes=self.changes)
+        own = own.as_at(saved.generation, len(saved.changes))
         if saved.env in self._recipes.values():  # The run has gone on to another env since.
             own = dataclasses.replace(own, env=saved.env)
         later = f"{saved.generation:,} generations, not {self.status.generation:,}"
@@ -370,6 +377,8 @@ class Learner(ABC):
             wrapper_statistics=self.wrapper_statistics(),
             compile=self._compile,
             mismatch=self._mismatch,
+            init=self.init,
+            changes=self.changes,
             goal=self.goal,
             progress=self._progress_to_save(),
         )
@@ -392,10 +401,17 @@ class Learner(ABC):
         agent._configure(saved.settings)
         agent._mismatch = None if "compile" in options else saved.mismatch
         agent._choose_compiling(options.pop("compile", saved.compile))
-        agent._restore(saved, **options)
+        agent.init, agent.changes = saved.init, saved.changes
+        agent._restore(saved, **{name: options.pop(name) for name in ("threads", "evaluator") if name in options})
         if env is not None:
             agent.set_env(env)
+        if options:
+            agent._change_settings(options)
         return agent
+
+    def _change_settings(self, values: Mapping[str, Any]) -> None:
+        if self.checked_settings({**self.settings, **values}) != self.settings:
+            raise UsageError(f"a saved {self.name} agent can act but cannot resume, so its settings cannot be changed")
 
     @abstractmethod
     def _progress_to_save(self) -> Any: ...

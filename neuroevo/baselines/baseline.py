@@ -197,8 +197,11 @@ class Baseline(Learner):
         now = self._snapshot
         return Status(now.generation, 0, now.timesteps, now.seconds, now.fitness)
 
-    def export(self, path: FilePath) -> None:
+    def export(self, path: FilePath, *, action_masks: bool = False) -> None:
         raise UsageError(f"only evolved agents can be exported, and this is {self.name}")
+
+    def to_torch(self) -> None:
+        self.export("")
 
     def check_can_learn(self, total: Budget) -> None:
         if self.model is None:

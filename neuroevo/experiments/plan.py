@@ -114,6 +114,8 @@ def _define(
     for name in ("seed", "threads", "env_args", "max_episode_steps", "stop_when_solved", "compile", "evaluator"):
         if name in settings:
             raise UsageError(f"{name} cannot be set for one agent: all runs of an experiment get it alike")
+    if "init" in settings:
+        raise UsageError("init cannot be used in a comparison: the budget would leave out what that policy cost")
     if entry.name in AGENTS:
         settings["stop_when_solved"] = until_solved
     make: Any = agent_class(entry.name)
