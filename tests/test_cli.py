@@ -104,7 +104,7 @@ def test_list(cli):
         (f"{TRAIN} --seconds 1 --timesteps 5", "got timesteps and seconds"),
         ("train CartPole-v1 --agent ppo --evaluations 5", "timesteps or seconds"),
         ("train FrozenLake-v1 --agent hill --seconds 1 --env-arg map_name=5x5", "map_name='5x5': KeyError"),
-        ("export SimpleRace-full-v0 policy.onnx", "must end in .py"),
+        ("export SimpleRace-full-v0 policy.pt", "must end in .py or .onnx"),
         ("evaluate missing.npz", "No such file"),
         ("compare CartPole-v1 --agents hill,sac --seconds 1", "sac needs a Box action space"),
         ("compare Pendulum-v1 --agents dqn --seconds 1", "dqn needs a Discrete action space"),
@@ -126,7 +126,7 @@ def test_bad_input_names_its_cause_and_writes_nothing(cli, tmp_path, command, me
     [
         (f"{TRAIN} --evaluations 9", "already holds another run"),
         (f"{TRAIN} --evaluations 9 --resume --seed 1", "seed 0, not 1"),
-        (f"{TRAIN} --evaluations 9 --resume --set sigma=1", "sigma 0.1, not 1.0"),
+        (f"{TRAIN} --evaluations 9 --resume --set hidden=3", "hidden cannot be changed"),
         (f"{TRAIN} --evaluations 9 --resume --env-arg opponent=none", "opponent"),
         ("train SimpleRace-extended-v0 --agent hill --out run --evaluations 9 --resume", "with env"),
         ("train SimpleRace-standard-v0 --agent es --out run --evaluations 9 --resume", "with agent"),

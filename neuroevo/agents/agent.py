@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import math
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias, get_type_hints
@@ -11,28 +12,38 @@ from typing import Any, ClassVar, TypeAlias, get_type_hints
 import numpy as np
 
 from gym_compiled.jit import working_time
-from neuroevo.agents.files import Saved, check_can_be_saved, restored
+from neuroevo.agents.files import Saved, check_can_be_saved, read_saved, restored
 from neuroevo.agents.learner import FilePath, Learner
+from neuroevo.agents.lineage import Change, Init, digest_of
 from neuroevo.agents.progress import Progress
+from neuroevo.agents.retuning import retuned
 from neuroevo.agents.status import Status
 from neuroevo.agents.training import NOISY_EPISODES, Training, TrainingSearch
-from neuroevo.algorithms.integrity import check_state
+from neuroevo.agents.warm_start import interface_following, settings_following
+from neuroevo.algorithms.integrity import check_network, check_state
 from neuroevo.algorithms.search import Algorithm, Champion
 from neuroevo.disk import replacing
-from neuroevo.errors import UsageError, interrupt_behind, whole_number
+from neuroevo.errors import UsageError, import_extra, interrupt_behind, whole_number
 from neuroevo.evaluation.choice import evaluator_for
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.scoring import solves
 from neuroevo.evaluation.translated import is_audited
-from neuroevo.networks.interface import Interface
-from neuroevo.networks.layout import alone
+from neuroevo.networks.embedding import cannot_hold, embedded
+from neuroevo.networks.interface import CHOICE, Interface
+from neuroevo.networks.layout import Network, alone
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling, scaling_from
 from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.seeds import Seeds, episode_entropy
+from neuroevo.tasks.statistics import restore_statistics
 from neuroevo.tasks.task import EnvTask, Task
 
 EvaluatorMaker: TypeAlias = Callable[[Task, Interface, int | None, bool | None], Evaluator]
+
+AGENTS: dict[str, type["Agent"]] = {}
+"""The evolved agents. Add your own to have `load` and `compare` know it."""
+
+_LEFT_TO_THE_TASK = ("episodes", "stop_when_solved")
 
 
 class Agent(Learner):
@@ -41,6 +52,7 @@ class Agent(Learner):
     Args:
         env: An id, an env, a function that makes one, or a `FitnessFunction`.
         seed: Fixes the run, whatever the threads. By default a random one, kept in `agent.seed`.
+        init: An evolved agent, its `policy` or its file, to start from. Settings that are not given follow it.
         threads: Cores to use. By default all for a compiled env. Any other env uses one
             unless asked, and then worker processes, provided it came as an id or a function.
         env_args: Passed to `gym.make` with an id.
@@ -57,6 +69,7 @@ class Agent(Learner):
         env: EnvLike | Task,
         *,
         seed: int | None = None,
+        init: "Agent | Policy | FilePath | None" = None,
         threads: int | None = None,
         env_args: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
@@ -67,19 +80,52 @@ class Agent(Learner):
         self._equip(threads, evaluator)
         self._choose_compiling(compile)
         task = self._begin(env, seed, env_args, max_episode_steps, settings)
+        policy = None if init is None else self._follow(source_of(init), task, settings)
         self._configure({**self.settings, **self._left_to_the_task(task)})
-        mirror = task.declared("mirror", None) if self.training.mirror else None
-        self.interface = self._interface_for(task, mirror, self.training.normalise)
+        if policy is None:
+            mirror = task.declared("mirror", None) if self.training.mirror else None
+            self.interface = self._interface_for(task, mirror, self.training.normalise)
 
         seeds = Seeds.drawn(episode_entropy(self.seed, self.name), task.seed_range())
-        search = TrainingSearch(self.training, self.interface, seeds, np.random.default_rng(self.seed))
+        search = self._new_search(self.training, seeds, self.seed)
         state, rng = self.algorithm.start(search), dict(search.rng.bit_generator.state)
         check_can_be_saved(state, self._state_class(), self.name)
-        moments = np.zeros((3, self.interface.inputs * self.training.normalise))
-        self._progress = Progress(state=state, rng=rng, seeds=seeds, moments=moments, scaling=None)
+        if policy is not None:
+            first = state.champion.network
+            if not np.array_equal(embedded(policy.network, first).weights, np.float32(first.weights)):
+                raise cannot_hold(f"{self.name}'s start method must take its first champion from search.initial")
+        moments, scaling = (
+            np.zeros((3, self.interface.inputs * self.training.normalise)),
+            policy.scaling if policy else None,
+        )
+        self._progress = Progress(state=state, rng=rng, seeds=seeds, moments=moments, scaling=scaling)
         if compile:
             with task.in_use():
                 self._stepper()
+
+    def _follow(self, source: "Agent | Policy", task: Task, given: Mapping[str, Any]) -> Policy:
+        """Take on the interface and the settings of the policy to start from, and record it."""
+        if isinstance(source, Agent):
+            policy, origin = source.policy, f"{source._description()} after {source.num_timesteps:,} steps"
+        else:
+            policy, origin = source, "a given policy"
+        network = Network(policy.network.layout, np.array(policy.network.weights, np.float32))
+        if network.weights.shape != (network.layout.size,) or not np.isfinite(network.weights).all():
+            raise cannot_hold(f"its layout needs {network.layout.size:,} finite weights")
+        self.init = Init(origin, digest_of(policy), network)
+        self.interface = interface_following(policy, task)
+        self._configure(settings_following(policy, self, given))
+        if isinstance(source, Agent):
+            restore_statistics(task, source.wrapper_statistics())
+        return policy
+
+    def _description(self) -> str:
+        return f"{self.name} on {self.recipe().id or 'its task'}"
+
+    def _new_search(self, training: Training, seeds: Seeds, seed: int = 0) -> TrainingSearch:
+        search = TrainingSearch(training, self.interface, seeds, np.random.default_rng(seed))
+        search.init = self.init.network if self.init else None
+        return search
 
     def _equip(self, threads: int | None, evaluator: EvaluatorMaker) -> None:
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
@@ -157,15 +203,38 @@ class Agent(Learner):
     def spent(self, unit: str) -> float:
         return getattr(self._progress, unit)
 
-    def export(self, path: FilePath) -> None:
-        """Write the policy as a Python file that needs only NumPy."""
-        from neuroevo.networks.export import as_python  # Jinja is slow to import.
+    def export(self, path: FilePath, *, action_masks: bool = False) -> None:
+        """Write the policy as a `.py` file that needs only NumPy, or as an `.onnx` model.
 
-        if Path(path).suffix.lower() != ".py":
-            raise UsageError(f"a policy is exported as Python, so the file's name must end in .py: {Path(path).name}")
-        source = as_python(self.policy, f"{self.name} on {self.recipe().id or 'its task'}")
+        Args:
+            action_masks: Give the ONNX model an input for the legal actions. The Python file always takes them.
+        """
+        suffix = Path(path).suffix.lower()
+        if action_masks and CHOICE not in self.interface.heads["kind"]:
+            raise UsageError(f"action masks need discrete actions, and this agent has {self.interface.action_space}")
+        if suffix == ".py":
+            from neuroevo.networks.export import as_python  # Jinja is slow to import.
+
+            contents = as_python(self.policy, self._description()).encode()
+        elif suffix == ".onnx":
+            import_extra("onnx", "onnx")
+            from neuroevo.networks.export_onnx import as_onnx
+
+            contents = as_onnx(self.policy, self._description(), action_masks)
+        else:
+            raise UsageError(
+                f"the name of an exported file must end in .py or .onnx, not {Path(path).name}. "
+                "For torch, call agent.to_torch() in Python"
+            )
         with replacing(path) as file:
-            file.write(source.encode())
+            file.write(contents)
+
+    def to_torch(self) -> Any:
+        """The policy as a `torch.nn.Module`, which is called as `predict` is. Needs torch, as in the `sb3` extra."""
+        import_extra("torch", "sb3")
+        from neuroevo.networks.export_torch import TorchPolicy
+
+        return TorchPolicy(self.policy)
 
     def _meet_task(self, task: Task, is_new: bool) -> None:
         now, self._search, self._known_task = self._progress, None, None
@@ -176,7 +245,7 @@ class Agent(Learner):
         task, old = self.task, self._search
         if old is None or not old.evaluator.is_current():
             self._was_changed |= old is not None and self._known_task == (task.revision, task.reconfigurations)
-            search = TrainingSearch(self.training, self.interface, self._progress.seeds, np.random.default_rng(0))
+            search = self._new_search(self.training, self._progress.seeds)
             search.rng.bit_generator.state = self._progress.rng
             compile = False if self._mismatch else self._compile
             search.evaluator = self._make_evaluator(task, self.interface, self.threads, compile)
@@ -218,7 +287,10 @@ class Agent(Learner):
     def _train(self, goes_on: Callable[[], bool]) -> None:
         self._ready.rng.bit_generator.state = self._progress.rng  # Ctrl-C may have left it in mid-generation.
         while True:
-            after = self._tested(self._audited(self._next_generation()))
+            after = self._audited(self._next_generation())
+            if self._tests:
+                after = self._with_init_tested(after) if self.init and after.generation == 1 else after
+                after = after if after.winner else self._tested(after, self.algorithm.nominee(after.state))
             if after.generation == 1:  # Only now may its lists and dictionaries have members.
                 check_can_be_saved(after.state, self._state_class(), self.name)
             self._progress, self._scores_hold = after, True
@@ -246,16 +318,18 @@ class Agent(Learner):
         return search
 
     def _next_generation(self) -> Progress:
-        started, before, normalise = working_time(), self._progress, self.training.normalise
+        started, before = working_time(), self._progress
+        # Weights that were tuned elsewhere mean what they do only under the scaling that came with them.
+        rescales = self.training.normalise and self.init is None
         search = self._search_at(before)
-        search.scaling, search.moments = scaling_from(before.moments, self._continuous) if normalise else None, None
-        search.exact = search.deterministic and self._scores_hold and not normalise
+        search.scaling = scaling_from(before.moments, self._continuous) if rescales else before.scaling
+        search.moments, search.exact = None, search.deterministic and self._scores_hold and not rescales
         try:
             state = self.algorithm.advance(before.state, search)
         except SystemError as error:  # How Ctrl-C arrives if it strikes while a compiled operator is returning arrays.
             raise interrupt_behind(error) from None
         own_scaling = self.algorithm.champion_scaling(state)
-        kept = self._kept(before, state.champion) if normalise and own_scaling is None else None
+        kept = self._kept(before, state.champion) if rescales and own_scaling is None else None
         return Progress(
             state=state,
             rng=search.rng.bit_generator.state,  # type: ignore[arg-type]
@@ -285,11 +359,15 @@ class Agent(Learner):
             champion = Champion(champion.network, search.replay(champion.network, before.scaling))
         return champion if champion.fitness > successor.fitness else None
 
-    def _tested(self, now: Progress) -> Progress:
+    def _with_init_tested(self, now: Progress) -> Progress:
+        """A policy that passes from the start must not give way to a fitter one that fails."""
+        network, search = self.champion.network, self._ready
+        first = Champion(network, search.replay(network, search.scaling))
+        return self._tested(dataclasses.replace(now, timesteps=search.timesteps), first)
+
+    def _tested(self, now: Progress, nominee: Champion) -> Progress:
         """Put the nominee to the success tests, unless it took them last."""
-        if not self._tests:
-            return now
-        started, nominee, scaling = working_time(), self.algorithm.nominee(now.state), self._ready.scaling
+        started, scaling = working_time(), self._ready.scaling
         inputs = b"" if scaling is None else scaling.as_bytes()
         digest = hashlib.sha256(nominee.network.weights.tobytes() + inputs).hexdigest()
         if digest == now.tested:
@@ -329,9 +407,45 @@ class Agent(Learner):
         now = self._progress = restored(saved.progress, Progress)
         now.state = restored(now.state, self._state_class())
         now.check(self.interface, self.training.normalise)
-        search = TrainingSearch(self.training, self.interface, now.seeds, np.random.default_rng(0))
+        search = self._new_search(self.training, now.seeds)
+        if self.init is not None:
+            check_network("init", self.init.network, search)
         check_state(self.algorithm, now.state, search, now.kept, now.winner)
+
+    def _change_settings(self, values: Mapping[str, Any]) -> None:
+        before, now = self.settings, self._progress
+        kept = {name: before[name] for name in _LEFT_TO_THE_TASK if values.get(name) is None}
+        self._configure({**before, **values, **kept})
+        old = {name: value for name, value in before.items() if value != self.settings[name]}
+        if not old:
+            return
+        state = retuned(now.state, self.algorithm, self.training, old, lambda each: self._new_search(each, now.seeds))
+        now = dataclasses.replace(now, state=state)
+        if "stop_when_solved" in old and self.training.stop_when_solved:
+            self._left_to_the_task(self.task)  # It refuses an env without tests.
+        elif "stop_when_solved" in old:
+            now = dataclasses.replace(now, kept=now.winner or now.kept, winner=None, tested="")
+        self._progress = now
+        self.changes += tuple(
+            Change(name, old[name], self.settings[name], now.generation, now.timesteps) for name in old
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         # The search holds addresses of compiled code and memory, and `learn` makes a new one.
         return vars(self) | {"_search": None}
+
+
+def source_of(init: object) -> Agent | Policy:
+    """What `init=` names: a path is that of a saved agent, or of its folder."""
+    if isinstance(init, str | os.PathLike):
+        saved = read_saved(Path(init, "agent.npz") if Path(init).is_dir() else init)
+        if saved.agent not in AGENTS:
+            raise UsageError(
+                f"init must be an evolved agent, and {init} holds a {saved.agent!r}, which is not in AGENTS"
+            )
+        return AGENTS[saved.agent].from_saved(saved)
+    if not isinstance(init, Agent | Policy):
+        raise UsageError(
+            f"init must be an evolved agent, its policy or the path of its file, not a {type(init).__name__}"
+        )
+    return init

@@ -1,6 +1,6 @@
 """The evolved agents, by name."""
 
-from neuroevo.agents.agent import Agent
+from neuroevo.agents.agent import AGENTS, Agent
 from neuroevo.algorithms import ars, auto, climbers, cmaes, es, esp, memetic_populations, nde, neat
 
 
@@ -94,5 +94,4 @@ class ARS(Agent):
     name, algorithm_class = "ars", ars.ARS
 
 
-AGENTS: dict[str, type[Agent]] = {agent.name: agent for agent in Agent.__subclasses__()}
-"""The evolved agents. Add your own to have `load` and `compare` know it."""
+AGENTS.update({agent.name: agent for agent in Agent.__subclasses__()})

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, env_for, key_values
+from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, env_for, key_values, lineage_of
 
 
 def evaluate(
@@ -30,6 +30,8 @@ def evaluate(
     if as_json:
         result = {"agent": agent.name, "env": task.name, "episodes": episodes, "seed": seed}
         result |= {"mean": returns.mean(), "std": deviation, "returns": returns.tolist()}
+        if lineage := lineage_of(agent):
+            result["lineage"] = lineage
         if verdicts:
             result["solved"] = all(verdict.passed for verdict in verdicts)
             result["success_tests"] = [verdict._asdict() | {"passed": verdict.passed} for verdict in verdicts]
@@ -44,12 +46,18 @@ def evaluate(
             f"{verdict.name}: {'passed' if verdict.passed else 'failed'}, lasting {test.steps:,} steps "
             f"from {verdict.passes} of {verdict.starts} starts ({verdict.passes_needed} needed)"
         )
+    for line in lineage_of(agent):
+        print(line)
 
 
-def export(file: AgentFile, out: Annotated[Path, Argument(metavar="OUT.py", help="A new file.")]) -> None:
-    """Write an evolved policy as a Python file that needs only NumPy."""
+def export(
+    file: AgentFile,
+    out: Annotated[Path, Argument(metavar="OUT", help="A new file, ending in .py or .onnx.")],
+    action_masks: Annotated[bool, Option("--action-masks", help="Give the model an input for legal actions.")] = False,
+) -> None:
+    """Write an evolved policy as a Python file that needs only NumPy, or as an ONNX model."""
     check_new(out)
-    agent_from(file).export(out)
+    agent_from(file).export(out, action_masks=action_masks)
     print(f"Wrote {out}")
 
 

@@ -59,6 +59,11 @@ def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
     return load(Path(file, "agent.npz") if Path(file).is_dir() else file)
 
 
+def lineage_of(agent: Any) -> list[str]:
+    """A sentence on the policy that its run started from, and one on each change of a setting."""
+    return [str(each) for each in (agent.init, *agent.changes) if each]
+
+
 def env_for(agent: Any, env: str | None, arguments: dict[str, Any]) -> Any:
     """The env to run a saved agent on: the one given, or else its own with any new arguments."""
     from neuroevo.tasks.rebuilding import named, rebuilt

@@ -13,14 +13,22 @@ from neuroevo.cli.options import (
     Evaluations,
     Seconds,
     Timesteps,
+    agent_from,
     default_folder,
     key_values,
+    lineage_of,
 )
 from neuroevo.errors import UsageError
 
-_NOT_SETTINGS = {"seed": "--seed", "threads": "--threads", "env_args": "--env-arg", "env": "ENV", "evaluator": "Python"}
+_NOT_SETTINGS = {
+    "seed": "--seed",
+    "threads": "--threads",
+    "env_args": "--env-arg",
+    "env": "ENV",
+    "evaluator": "Python",
+    "init": "--init",
+}
 _DEFAULT_AGENT, _DEFAULT_SECONDS = "auto", 10
-_LEFT_TO_THE_TASK = ("episodes", "stop_when_solved")
 _ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
 
 
@@ -33,6 +41,9 @@ def train(
     seed: Annotated[int | None, Option(metavar="S", help="0 by default.")] = None,
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting: see `neuroevo list NAME`.")] = None,
     env_arg: EnvArgs = None,
+    init: Annotated[
+        str | None, Option(metavar="FILE", help="Start from a saved agent's policy, or an env id's shipped one.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
     target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
@@ -43,12 +54,13 @@ def train(
 ) -> None:
     """Train one agent, and write agent.npz and progress.csv. Ctrl-C saves and exits.
 
-    Without a budget it trains for 10 seconds. With --resume, the agent and the budget are by default the run's own.
+    Without a budget it trains for 10 seconds. With --resume, the agent and the budget are by default the run's own,
+    and --set changes a setting from there on.
     """
     from neuroevo.agents.budget import budget_from
     from neuroevo.agents.callbacks import Checkpoint, ProgressLog, TensorBoard
     from neuroevo.agents.files import read_saved
-    from neuroevo.catalogue import agent_class
+    from neuroevo.catalogue import BASELINES, agent_class
     from neuroevo.disk import exclusive
 
     amounts = (timesteps, evaluations, seconds)
@@ -64,14 +76,20 @@ def train(
     out = out or default_folder(env, agent or _DEFAULT_AGENT, seed or 0)
     file = out / "agent.npz"
     saved = read_saved(file) if file.exists() else None
+    source = None if init is None else agent_from(init, env_args if init == env else None)
+    if source is not None and {source.name, make.name} & {*BASELINES}:
+        raise UsageError("--init starts an evolved agent from an evolved agent, and takes no baseline on either side")
     if resume and saved is not None and saved.generation:
-        learner = _resumed(saved, file, env, agent or saved.agent, seed, settings, env_args, options)
+        learner = _resumed(saved, file, env, agent or saved.agent, seed, source, env_args, options | settings)
     else:
+        options |= {} if source is None else {"init": source}
         learner = make(env, seed=seed or 0, env_args=env_args, **options, **settings)
         _check_free(out, saved, resume)
         if resume:
             print(f"There is no run in {out} to resume: starting a new one.", file=sys.stderr)
 
+    for line in lineage_of(learner):
+        print(line, file=sys.stderr)
     if budget is None:
         budget = learner.goal or budget_from(seconds=_DEFAULT_SECONDS)
         print(f"Training {learner.name} for {budget} in all. --seconds or --timesteps changes that.", file=sys.stderr)
@@ -119,23 +137,23 @@ def _resumed(
     env: str,
     name: str,
     seed: int | None,
-    settings: dict[str, Any],
+    source: Any,
     env_args: dict[str, Any],
     options: dict[str, Any],
 ) -> Any:
-    """The saved agent, unless the command asks for something else than it is."""
+    """The saved agent with any new settings, unless the command asks for another run."""
     from dataclasses import replace
 
-    from neuroevo.agents.identity import Identity
+    from neuroevo.agents.lineage import digest_of
     from neuroevo.catalogue import agent_class
     from neuroevo.tasks.rebuilding import named
 
     make: Any = agent_class(name)
-    values = make.checked_settings(saved.settings | settings) if name == saved.agent else {}
-    values |= {key: saved.settings.get(key) for key in _LEFT_TO_THE_TASK if values.get(key, 0) is None}
     arguments = {key: value for key, value in env_args.items() if key not in ("render_mode", *saved.env.unsaved)}
     recipe = replace(saved.env, id=env, arguments=saved.env.arguments | arguments, alteration="")
-    asked = Identity(name, saved.seed if seed is None else seed, values, recipe)
+    asked = replace(saved.identity, agent=name, seed=saved.seed if seed is None else seed, env=recipe)
+    if source is not None:
+        asked = replace(asked, init=digest_of(source.policy))
     if difference := saved.identity.difference(asked, make.default_settings()):
         advice = "Resume it in Python, with env=" if saved.env.alteration else "Resume it as it was started"
         raise UsageError(f"{file} holds another run, with {difference}. {advice}, or choose another --out")
