@@ -25,8 +25,8 @@ class CrossEntropy(neuroevo.Algorithm):
 
     def start(self, search: Search) -> State:
         layout = search.layout(self.hidden)
-        mean = np.zeros(layout.size)
-        return State(mean, np.ones(layout.size), Champion(Network(layout, mean)))
+        first = search.initial(Network(layout, np.zeros(layout.size)))  # These zeros, or the policy given as init=.
+        return State(first.weights, np.ones(layout.size), Champion(first))
 
     def advance(self, state: State, search: Search) -> State:
         layout = state.champion.network.layout
