@@ -21,6 +21,7 @@ class Driver:
     """A built-in driver, with Stable-Baselines3's `predict`."""
 
     predicts_batches = True
+    env_id = "SimpleRace-full-v0"
 
     def __init__(self, name: str, *, discrete: bool = False) -> None:
         self.name, self.discrete = name, discrete

@@ -101,6 +101,12 @@ class SimpleRaceEnv(KernelEnv):
             return 3 * (up + 1) + right + 1
         return np.array([up, right], np.float32)
 
+    def built_in_policies(self) -> dict[str, Any]:
+        """The drivers, by name, for this env's actions."""
+        from gym_simplerace import driver
+
+        return {name: driver(name, discrete=isinstance(self.action_space, spaces.Discrete)) for name in DRIVERS}
+
     def against(self, rival: Any) -> gym.Env[Any, Any]:
         """This race, with anything that has `predict` for its spaces in the other car."""
         from gym_simplerace.duel import AgainstRival
