@@ -1,6 +1,7 @@
 """Running a comparison, from plan to report."""
 
 import contextlib
+import dataclasses
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,14 @@ import gymnasium as gym
 
 from neuroevo.agents.learner import wants_progress_bar
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.experiments.experiment import Experiment, experiment_from, read_experiment_file
+from neuroevo.experiments.experiment import Experiment, experiment_from, listed, read_experiment_file, with_files_in
+from neuroevo.experiments.imported import import_runs
+from neuroevo.experiments.locks import turn_in
 from neuroevo.experiments.plan import Job, plan, uncopyable
 from neuroevo.experiments.records import Failure, Run
+from neuroevo.experiments.references import score_references
 from neuroevo.experiments.store import Key, Store, key_of
+from neuroevo.settings import as_dict
 from neuroevo.tasks.task import EnvTask
 from neuroevo.workers import available_cores, physical_cores
 
@@ -31,6 +36,8 @@ def compare(
     jobs: int | None = None,
     cluster: str | None = None,
     env_args: Mapping[str, Any] | None = None,
+    references: Any = None,
+    imported: Any = None,
     progress_bar: bool | None = None,
     command: str | None = None,
     **options: Any,
@@ -40,19 +47,26 @@ def compare(
     Args:
         env: An id, a function that makes an env, an env that its id rebuilds, a list of those, or a TOML file.
         agents: Names, or dictionaries with the keys of an `[[agent]]` table.
-        out: A folder for the runs and the report. Runs that it already holds are not repeated.
+        out: A folder for the runs and the report. Runs that it already holds are not repeated, and unfinished
+            evolved ones go on. With `first_seed`, other processes may use it for other seeds.
         jobs: Worker processes. By default, one for each core.
         cluster: The address of a Dask scheduler to run on instead.
+        references: Finished policies to show as lines: a list, or a dictionary by label. Each is anything with
+            `predict`, a saved agent's path, the name of one that the env has built in, "ppo:model.zip" (a pickle,
+            so only one that you trust), or a dictionary with the keys of a `[[reference]]` table.
+        imported: CSV files of other libraries' runs, with the columns agent, seed, timesteps, seconds and score.
         command: For the report: what repeats this. By default, its `experiment.toml` does.
         **options: The keys of an experiment file: `seeds`, one of `timesteps`, `evaluations` and
             `seconds`, `episodes` and so on. They override a file's.
     """
-    experiment = _experiment(env, agents, env_args, options)
+    experiment = _experiment(env, agents, env_args, options, {"reference": _labelled(references), "imported": imported})
     planned = plan(experiment)
     workers = _worker_count(jobs, cluster, planned)
-    store = None if out is None else Store(Path(out))
-    with contextlib.ExitStack() as lock:
-        planned, done = (planned, {}) if store is None else lock.enter_context(store.opened(planned))
+    # Before any training, so that a bad file costs nothing.
+    outside_runs, lines = import_runs(experiment, planned), score_references(experiment, planned)
+    store = None if out is None else Store(Path(out), is_shared=options.get("first_seed") is not None)
+    with contextlib.ExitStack() as locks:
+        planned, done = (planned, {}) if store is None else locks.enter_context(store.opened(planned))
         failures = _run(planned, done, store, workers, cluster, wants_progress_bar(progress_bar))
 
         # SciPy, matplotlib and Jinja are slow to import, and neither workers nor `train` need them.
@@ -60,15 +74,43 @@ def compare(
 
         order = {key: rank for rank, key in enumerate(dict.fromkeys(key_of(job)[:2] for job in planned))}
         runs = [done[key] for key in sorted(done, key=lambda key: (order[key[:2]], key[2]))]
-        comparison = Comparison(experiment, runs, failures, command or "neuroevo compare experiment.toml --out again")
-        if store is not None:
-            from neuroevo.reports.report import write_report
+        command = command or "neuroevo compare experiment.toml --out again"
+        comparison = Comparison(experiment, runs + outside_runs, failures, command, lines)
+        if store is None:
+            return comparison
+        locks.enter_context(turn_in(store.folder))
+        if any(seed not in experiment.seed_range for seed in store.seeds()):
+            return dataclasses.replace(comparison, is_partial=True)
 
-            write_report(comparison, store.folder)
-    return comparison
+        from neuroevo.reports.report import write_report
+
+        write_report(comparison, store.folder)
+        return comparison
 
 
-def _experiment(env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any]) -> Experiment:
+def _labelled(references: Any) -> Any:
+    if not isinstance(references, Mapping) or "policy" in references:
+        return references
+    return [
+        {**(each if isinstance(each, Mapping) else {"policy": each}), "label": label}
+        for label, each in references.items()
+    ]
+
+
+def _experiment(
+    env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any], outside: dict[str, Any]
+) -> Experiment:
+    """`options` override a file's keys. `outside` adds to its tables."""
+    values = _values(env, agents, env_args, options)
+    if is_experiment_file(env):
+        located = with_files_in(Path(env).parent, experiment_from(values))
+        values |= {key: list(map(as_dict, getattr(located, key))) for key in outside}
+    for key, more in outside.items():
+        values[key] = [*listed(values.get(key, [])), *listed([] if more is None else more)]
+    return with_files_in(Path.cwd(), experiment_from(values))
+
+
+def _values(env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in options.items() if value is not None}
     if "total_timesteps" in options:  # As `learn` calls it.
         options["timesteps"] = options.pop("total_timesteps")
@@ -84,12 +126,12 @@ def _experiment(env: Any, agents: Any, env_args: Mapping[str, Any] | None, optio
             for table in [values, *(tables if isinstance(tables, list) else [tables])]:
                 for key in budgets & table.keys() if isinstance(table, dict) else ():
                     del table[key]
-        return experiment_from(values | options)
+        return values | options
     if not agents:
         raise UsageError("name the agents to compare, such as hill,memetic,ppo")
     envs = env if isinstance(env, list | tuple) else [env]
     entries = [each if isinstance(each, Mapping) else _env_table(each, env_args) for each in envs]
-    return experiment_from({"env": entries, "agent": list(agents), **options})
+    return {"env": entries, "agent": list(agents), **options}
 
 
 def _env_table(env: Any, arguments: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -35,6 +35,11 @@ class Row:
     cells: dict[str, str]
     decimal_marks: str
 
+    def text(self, column: str) -> str:
+        if not self.cells[column]:
+            raise UsageError(f"{self.place}: {column} is empty. Every row needs its own")
+        return self.cells[column]
+
     def number(self, column: str, least: float = -math.inf, most: float = math.inf, *, whole: bool = False) -> float:
         text = self.cells[column]
         readings = {_number(text, mark) for mark in self.decimal_marks} - {None}

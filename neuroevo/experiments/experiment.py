@@ -3,6 +3,8 @@
 import dataclasses
 import itertools
 import math
+import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +20,8 @@ from neuroevo.agents.budget import Budget, budget_from
 from neuroevo.errors import UsageError, unknown
 
 MAX_RUNS = 100_000
+MAX_REFERENCES = 100
+SB3_FILES = re.compile(r"(?P<algorithm>\w{2,}):(?P<model>.+?\.zip)(?::(?P<statistics>.+))?", re.IGNORECASE)
 
 Label = Annotated[str, Meta(min_length=1, max_length=10_000)]
 Grid = dict[str, Annotated[list[Any], Meta(min_length=1)]]
@@ -62,6 +66,30 @@ class AgentEntry(Budgeted):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReferenceEntry:
+    """A `[[reference]]` table.
+
+    Attributes:
+        policy: The name of one that the env has built in, a saved agent's path, or `SB3_FILES`. From Python,
+            also anything with `predict`.
+        scored_on: The id under which the same task gives the observations that this policy reads.
+    """
+
+    policy: Any
+    label: Label | None = None
+    envs: list[str] | None = None
+    scored_on: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportEntry:
+    """An `[[imported]]` table: a CSV file of another library's runs."""
+
+    file: str
+    envs: list[str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Experiment(Budgeted):
     """Attributes:
     seeds, first_seed: How many runs of each agent, and the first one's seed.
@@ -71,11 +99,14 @@ class Experiment(Budgeted):
     until_solved: Stop runs that pass the env's success tests, and rank by the cost of that. By
         default, if the env asks for it and all its agents are evolved.
     compile: For every agent: demand that the envs run as kernels, or forbid it.
+    hang_seconds: Stop a run that finishes no generation for so long. By default, only with a budget in seconds.
     """
 
     title: str = ""
     env: list[Any]
     agent: list[Any]
+    reference: list[Any] = field(default_factory=list)
+    imported: list[Any] = field(default_factory=list)
     seeds: Annotated[int, Meta(ge=1, le=MAX_RUNS)] = 5
     first_seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 120
@@ -83,14 +114,18 @@ class Experiment(Budgeted):
     thresholds: list[Annotated[float, Meta(ge=-1e300, le=1e300)]] = field(default_factory=list)
     until_solved: bool | None = None
     compile: bool | None = None
+    hang_seconds: settings.Positive | None = None
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
 
 
 def experiment_from(values: Mapping[str, Any]) -> Experiment:
     """Check plain data, and expand its grids into entries with labels of their own."""
     values = dict(values)
-    for key in ("env", "agent"):
-        entries = values.get(key, [])
-        values[key] = list(entries) if isinstance(entries, list | tuple) else [entries]
+    for key in ("env", "agent", "reference", "imported"):
+        values[key] = listed(values.get(key, []))
     [experiment] = settings.build([Experiment], values, "experiment")
     for key in ("env", "agent"):
         if not values[key]:
@@ -106,21 +141,79 @@ def experiment_from(values: Mapping[str, Any]) -> Experiment:
 
     envs = _expanded(envs, "args", [each.label or _describe(_name_of(each.id), each.args) for each in envs])
     agents = _expanded(agents, "settings", [each.label or _describe(each.name, each.settings) for each in agents])
-    known = list(dict.fromkeys(name for each in envs for name in (str(each.label), _name_of(each.id))))
-    for agent in agents:
-        if agent.budget() is None and experiment.budget() is None:
-            budget_from()
-        for name in agent.envs or ():
+    if experiment.budget() is None and any(agent.budget() is None for agent in agents):
+        budget_from()
+    references = list(map(_reference_entry, values["reference"]))
+    if len(references) > MAX_REFERENCES:
+        raise UsageError(f"this experiment has {len(references):,} references, and the limit is {MAX_REFERENCES}")
+    imported = [_entry(ImportEntry, _paths_as_text(each), "file", "[[imported]]") for each in values["imported"]]
+
+    known = list(dict.fromkeys(name for each in envs for name in names_of_env(each)))
+    for entry in (*agents, *references, *imported):
+        for name in entry.envs or ():
             if name not in known:
-                raise unknown(f"env, in the envs of {agent.label},", name, known)
-    return dataclasses.replace(experiment, env=envs, agent=agents)
+                raise unknown(f"env, in the envs of {getattr(entry, 'file', None) or entry.label},", name, known)
+    for env in envs:
+        _check_distinct([each.label for each in references if is_on(each, env)], "references")
+    return dataclasses.replace(experiment, env=envs, agent=agents, reference=references, imported=imported)
+
+
+def listed(entries: Any) -> list[Any]:
+    return list(entries) if isinstance(entries, list | tuple) else [entries]
+
+
+def names_of_env(env: EnvEntry) -> tuple[str, str]:
+    return str(env.label), _name_of(env.id)
+
+
+def is_on(entry: AgentEntry | ReferenceEntry | ImportEntry, env: EnvEntry) -> bool:
+    return entry.envs is None or any(name in entry.envs for name in names_of_env(env))
 
 
 def agents_on(experiment: Experiment, env: EnvEntry) -> list[AgentEntry]:
-    names = {env.label, _name_of(env.id)}
-    agents = [agent for agent in experiment.agent if agent.envs is None or names & set(agent.envs)]
+    agents = [agent for agent in experiment.agent if is_on(agent, env)]
     _check_distinct([agent.label for agent in agents], "agents")
     return agents
+
+
+def with_files_in(folder: Path, experiment: Experiment) -> Experiment:
+    """With each relative path taken from that folder, and made absolute, so that a copy of the file still works."""
+
+    def located(policy: Any) -> Any:
+        if not isinstance(policy, str):
+            return policy
+        if files := SB3_FILES.fullmatch(policy):
+            algorithm, *paths = filter(None, files.groups())
+            return ":".join([algorithm, *(str(folder / path) for path in paths)])
+        return str(folder / policy) if Path(policy).suffix or _holds_an_agent(folder / policy) else policy
+
+    folder = folder.absolute()
+    return dataclasses.replace(
+        experiment,
+        reference=[dataclasses.replace(each, policy=located(each.policy)) for each in experiment.reference],
+        imported=[dataclasses.replace(each, file=str(folder / each.file)) for each in experiment.imported],
+    )
+
+
+def _holds_an_agent(path: Path) -> bool:
+    return path.is_file() or (path / "agent.npz").is_file()
+
+
+def _paths_as_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _paths_as_text(each) for key, each in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _reference_entry(value: Any) -> ReferenceEntry:
+    entry = _entry(ReferenceEntry, _paths_as_text(value), "policy", "[[reference]]")
+    policy = entry.policy
+    if isinstance(policy, str):
+        files = SB3_FILES.fullmatch(policy)
+        name = f"{files['algorithm']}:{Path(files['model']).name}" if files else policy
+    else:
+        name = str(getattr(policy, "name", type(policy).__name__))
+    return dataclasses.replace(entry, label=entry.label or name)
 
 
 def _entry(entry_class: type[Any], value: Any, key: str, owner: str) -> Any:
@@ -187,8 +280,12 @@ def as_toml(experiment: Experiment) -> str:
     def given(entry: Any) -> dict[str, Any]:
         return {key: value for key, value in settings.as_dict(entry).items() if value not in (None, {}, [], "")}
 
-    values = given(experiment) | {"env": list(map(given, experiment.env)), "agent": list(map(given, experiment.agent))}
+    values = given(experiment)
+    values |= {key: list(map(given, values[key])) for key in ("env", "agent", "reference", "imported") if key in values}
     written = _without_none(values)
+    if "reference" in written:  # A policy's class name might be taken for a file's.
+        pairs = zip(written["reference"], experiment.reference, strict=True)
+        written["reference"] = [table for table, entry in pairs if isinstance(entry.policy, str)]
     warning = "# Some values cannot be written as TOML, so this file does not quite repeat the experiment.\n"
     become_lists = any(repr(env.args) != repr(settings.plain(env.args)) for env in experiment.env)
     return warning * (become_lists or written != settings.plain(values)) + tomli_w.dumps(written)

@@ -1,12 +1,10 @@
 """One run of an experiment, in a worker: train, keep policies along the way, then score them."""
 
 import contextlib
-import copy
 import functools
 import importlib.metadata
 import math
 import platform
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any
@@ -17,60 +15,71 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from gym_compiled.jit import compile_clock, working_time
-from neuroevo.agents.budget import Budget
-from neuroevo.agents.learner import Learner
 from neuroevo.agents.status import Status
 from neuroevo.catalogue import agent_class
 from neuroevo.errors import summary_of
 from neuroevo.evaluation.episodes import Episodes
-from neuroevo.evaluation.scoring import evaluate, player, solves
+from neuroevo.evaluation.scoring import player, solves
+from neuroevo.experiments.checkpoints import Checkpoints, file_of
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Failure, Point, Run
+from neuroevo.experiments.watchdog import Watchdog, watching
 from neuroevo.networks.policy import Policy
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.wrappers import time_limit
 from neuroevo.workers import available_cores
 
 Outcome = tuple[Run, bytes] | Failure
 """A run with its final agent's file, or why there is none."""
 
 _MAX_TRACKED_INPUTS = 256
-_SMALLEST_SHARE = 1e-3  # Of the budget, at which a curve's first point is taken.
 
 # A Dask worker may have several threads. Runs would then share a core.
 _one_at_a_time = threading.Lock()
 
 
-def run_job(job: Job) -> Outcome:
+def run_job(job: Job, alarm: Path | None = None) -> Outcome:
+    """If the run hangs, that is written to the file `alarm`, for another process to act on."""
     with _one_at_a_time:
         try:
-            return _run(job)
+            with watching(alarm, job.hang_seconds) as watchdog:
+                return _run(job, watchdog)
         except (Exception, SystemExit) as error:  # Whatever one run raises, the others must finish.
             return Failure(job.definition, job.seed, summary_of(error))
 
 
-def _run(job: Job) -> tuple[Run, bytes]:
+def _run(job: Job, watchdog: Watchdog) -> tuple[Run, bytes]:
     definition = job.definition
     started, compiling_before = working_time(), compile_clock.seconds
     make: Any = agent_class(job.agent) if isinstance(job.agent, str) else job.agent
+    watchdog.restart()
     task = job.task()
     with threadpool_limits(1), contextlib.closing(task):
         agent = make(task, seed=job.seed, threads=1, compile=job.compile, **definition.settings)
-        recorder = Recorder(agent, definition.budget, definition.points)
-        evaluate(agent, task, 1, threads=1)  # An env that cannot be scored should fail now, not after training.
+        first_return, step_seconds = _first_episode(agent, task)
+        checkpoints = Checkpoints(job, agent, first_return, machine()["cpu"])
+        agent, recorder = checkpoints.agent, checkpoints.recorder
         compiled = agent.compiled
         set_up = working_time() - started
-        agent.learn_until(definition.budget, recorder, progress_bar=False)
+
+        tests = task.declared("success_tests", ())
+        testing = [(len(test.starts), test.steps) for test in tests]
+        watchdog.allow(testing * definition.until_solved, step_seconds)
+        agent.learn_until(definition.budget, [recorder, checkpoints, watchdog], progress_bar=False)
 
         scoring_started = working_time()
+        step_seconds = max(step_seconds, agent.status.seconds / max(1, agent.status.timesteps))
+        watchdog.allow([*testing, (definition.episodes, time_limit(task.env))], step_seconds)
         kept, final = recorder.finish(), recorder.last_within_budget
         compiled &= agent.compiled
-        earlier = [returns_of(policy, task, job, exact=not compiled) for _, policy in kept[:-1]]
-        returns = [*earlier, returns_of(kept[-1][1], task, job)]
-        tests = task.declared("success_tests", ())
+        returns = []
+        for index, (_, policy) in enumerate(kept, 1):
+            returns.append(returns_of(policy, task, job, exact=not compiled or index == len(kept)))
+            watchdog()
         if definition.until_solved:
             solved_at = len(kept) - 1 if final.solved else None
         else:
-            passing = (i for i, (_, policy) in enumerate(kept) if _solves(policy, task, job))
+            passing = (i for i, (_, policy) in enumerate(kept) if _solves(policy, task, job, watchdog))
             solved_at = next(passing, None)
         scoring = working_time() - scoring_started + agent.status.test_seconds
 
@@ -90,11 +99,16 @@ def _run(job: Job) -> tuple[Run, bytes]:
             input_names=list(task.declared("observation_names", ())),
             setup_seconds=set_up + compile_clock.seconds - compiling_before,
             scoring_seconds=scoring,
-            machine=machine(),
+            machine=machine() | {"cpu": " and ".join(sorted(checkpoints.cpus))},
         )
-        with tempfile.TemporaryDirectory() as folder:
-            final.save(Path(folder, "agent.npz"))
-            return run, Path(folder, "agent.npz").read_bytes()
+        return run, file_of(final)
+
+
+def _first_episode(agent: Any, task: EnvTask) -> tuple[float, float]:
+    """Its return, and the seconds that a step took. An env that cannot be scored should fail before training."""
+    with player(agent, task, 1) as play:
+        started, results = working_time(), play(Episodes(0, 1))
+        return float(results.returns[0, 0]), (working_time() - started) / max(1, results.steps)
 
 
 def returns_of(policy: Any, task: EnvTask, job: Job, exact: bool = True) -> NDArray[np.float64]:
@@ -103,7 +117,8 @@ def returns_of(policy: Any, task: EnvTask, job: Job, exact: bool = True) -> NDAr
         return play(Episodes(0, job.definition.episodes)).returns[0].copy()
 
 
-def _solves(policy: Any, task: EnvTask, job: Job) -> bool:
+def _solves(policy: Any, task: EnvTask, job: Job, watchdog: Watchdog) -> bool:
+    watchdog()
     tests = task.declared("success_tests", ())
     if not tests:
         return False
@@ -116,37 +131,6 @@ def _as_new(task: EnvTask, job: Job) -> EnvTask:
     if not job.seeding.repeats or task.lasting():
         task.renew()
     return task
-
-
-class Recorder:
-    """Keeps, for each of some marks along the budget, the last policy that had not passed it."""
-
-    leaves_env_alone = True
-
-    def __init__(self, agent: Learner, budget: Budget, points: int) -> None:
-        # Both spacings, because curves are read on logarithmic axes and on linear ones.
-        early: Any = np.geomspace(_SMALLEST_SHARE, 1, points - points // 3, endpoint=False) if points > 1 else []
-        shares = {*early, *np.linspace(0, 1, points // 3 + 1)[1:-1]}
-        self._marks = sorted((budget.amount * share for share in shares), reverse=True)
-        self._budget, self._kept = budget, [(agent.status, agent.policy)]
-        self.last_within_budget = copy.copy(agent)
-
-    def __call__(self, agent: Learner) -> None:
-        spent = agent.spent(self._budget.unit)
-        while self._marks and spent > self._marks[-1]:
-            self._marks.pop()
-            self._keep()
-        if spent <= self._budget.amount:
-            self.last_within_budget = copy.copy(agent)
-
-    def _keep(self) -> None:
-        status = self.last_within_budget.status
-        if status.generation != self._kept[-1][0].generation:
-            self._kept.append((status, self.last_within_budget.policy))
-
-    def finish(self) -> list[tuple[Status, Any]]:
-        self._keep()
-        return self._kept
 
 
 def _point(status: Status, policy: Any, returns: Any) -> Point:

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from neuroevo.agents.agent import Agent
+from neuroevo.agents.budget import Budget
 from neuroevo.agents.catalogue import AGENTS
 from neuroevo.agents.identity import as_json
 from neuroevo.catalogue import agent_class
@@ -18,6 +20,8 @@ from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import kernel_env
 
+_GRACE_SECONDS = 30
+
 
 @dataclass(frozen=True)
 class Job:
@@ -25,6 +29,8 @@ class Job:
 
     Attributes:
         agent: A baseline's name, so that only the workers that run one import torch; else a class.
+        hang_seconds: How long it may go without finishing a generation. None for no limit.
+        checkpoint: The file in which it keeps its progress, and from which it goes on.
     """
 
     definition: Definition
@@ -34,6 +40,12 @@ class Job:
     seeding: Seeding
     compile: bool | None
     has_kernel: bool
+    hang_seconds: float | None = None
+    checkpoint: Path | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.definition.agent} on {self.definition.env} with seed {self.seed}"
 
     def task(self) -> EnvTask:
         return EnvTask(functools.partial(self.env.build, set()))
@@ -62,12 +74,17 @@ def _jobs_on(experiment: Experiment, env: EnvEntry, task: EnvTask) -> list[Job]:
             definition = _define(experiment, env, task, agent, until_solved)
         except UsageError as error:
             raise UsageError(f"{agent.label} on {env.label}: {error}") from None
-        seeds = range(experiment.first_seed, experiment.first_seed + experiment.seeds)[: agent.max_seeds]
         runner = AGENTS.get(agent.name, agent.name)
+        hang_seconds = experiment.hang_seconds or _far_past(definition.budget)
         jobs += [
-            Job(definition, seed, task.blueprint(), runner, seeding, experiment.compile, has_kernel) for seed in seeds
+            Job(definition, seed, task.blueprint(), runner, seeding, experiment.compile, has_kernel, hang_seconds)
+            for seed in experiment.seed_range[: agent.max_seeds]
         ]
     return jobs
+
+
+def _far_past(budget: Budget) -> float | None:
+    return 2 * budget.amount + _GRACE_SECONDS if budget.unit == "seconds" else None
 
 
 def _check_is_fair(task: EnvTask, seeding: Seeding) -> None:
@@ -92,6 +109,8 @@ def uncopyable(task: EnvTask) -> UsageError:
 
 def _is_until_solved(experiment: Experiment, task: EnvTask, agents: list[AgentEntry]) -> bool:
     baselines = [agent.name for agent in agents if agent.name not in AGENTS]
+    if experiment.imported:
+        baselines.append("imported runs")
     if experiment.until_solved is None:
         return bool(task.declared("stop_when_solved", False)) and not baselines
     if experiment.until_solved and baselines:

@@ -72,6 +72,7 @@ class Run:
     repeats: Whether the env gave the same episode twice for one seed, so that its score can be had again.
     compiled: Whether it trained on a kernel. None in a version 1 record.
     machine: Versions and hardware.
+    source: For an imported run, its file's name. Its curve may start anywhere, and has no generations or evaluations.
     """
 
     definition: Definition
@@ -89,6 +90,7 @@ class Run:
     setup_seconds: float = 0.0
     scoring_seconds: float = 0.0
     machine: dict[str, str] = field(default_factory=dict)
+    source: str | None = None
 
     def __post_init__(self) -> None:
         if not self.curve:
@@ -122,3 +124,17 @@ class Failure:
     definition: Definition
     seed: int
     error: str
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A finished policy's returns on an experiment's episodes.
+
+    Attributes:
+        scored_on: The id of the env that it played, if that is another view of the experiment's.
+    """
+
+    env: str
+    label: str
+    returns: list[float] = field(repr=False)
+    scored_on: str | None = None

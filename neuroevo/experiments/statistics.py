@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from neuroevo.experiments.defaults import notes_on_settings
-from neuroevo.experiments.records import Definition, Failure, Point, Run
+from neuroevo.experiments.imported import BUDGET_TOLERANCE, is_near
+from neuroevo.experiments.records import Definition, Failure, Point, Reference, Run
 
 Values = NDArray[np.float64]
 
@@ -44,6 +45,13 @@ def estimate(statistic: Any, *samples: Values) -> Estimate:
     return Estimate(value, *result.confidence_interval)
 
 
+def reference_score(reference: Reference) -> Estimate:
+    """Its mean return, with Student's 95% interval over episodes."""
+    returns = np.array(reference.returns)
+    margin = stats.t.ppf(0.975, len(returns) - 1) * stats.sem(returns) if len(returns) > 1 else math.nan
+    return Estimate(returns.mean(), returns.mean() - margin, returns.mean() + margin)
+
+
 def probability_of_improvement(one: Values, other: Values, axis: int = -1) -> Any:
     """The chance that a run of `one` beats a run of `other`, with ties counting half."""
     ranks = stats.rankdata(np.concatenate([one, other], axis), axis=axis)[..., : one.shape[axis]]
@@ -73,6 +81,10 @@ class AgentSummary:
     @property
     def label(self) -> str:
         return self.definition.agent
+
+    @property
+    def is_imported(self) -> bool:
+        return self.runs[0].source is not None
 
     @functools.cached_property
     def scores(self) -> Values:
@@ -111,7 +123,10 @@ class AgentSummary:
         return Reach(sum(map(bool, points)), *(_median_cost(points, unit) for unit in ("seconds", "timesteps")))
 
     def curve(self, unit: str, at: Values, name: str = "score") -> Values:
-        """Shape (len(at), runs): each run's last point that had spent no more than each amount."""
+        """Shape (len(at), runs): each run's last point that had spent no more than each amount.
+
+        No amount may come before a run's first point.
+        """
         columns = []
         for run in self.runs:
             spent = [getattr(point, unit) for point in run.curve]
@@ -147,6 +162,12 @@ class EnvSummary:
     label: str
     agents: Sequence[AgentSummary]
     failures: Sequence[Failure]
+    references: Sequence[Reference] = ()
+
+    @property
+    def trained(self) -> list[AgentSummary]:
+        """The agents that ran here, and were not imported."""
+        return [agent for agent in self.agents if not agent.is_imported]
 
     @property
     def until_solved(self) -> bool:
@@ -182,18 +203,18 @@ class EnvSummary:
         reasons = []
         if few := [agent.label for agent in self.agents if len(agent.runs) < MIN_SEEDS]:
             reasons.append(f"Too few seeds: fewer than {MIN_SEEDS} runs of {', '.join(few)}.")
-        if short := [agent.label for agent in self.agents if any(map(_was_cut_short, agent.runs))]:
+        if short := [agent.label for agent in self.trained if any(map(_was_cut_short, agent.runs))]:
             reasons.append(f"The budget is too small: {', '.join(short)} finished under {MIN_GENERATIONS} generations.")
         if self.budgets_differ:
             reasons.append("The budgets are unequal.")
         if self.failures:
             reasons.append(f"{len(self.failures)} of the runs failed.")
-        timed = [run for agent in self.agents for run in agent.runs if run.definition.budget.unit == "seconds"]
+        timed = [run for agent in self.trained for run in agent.runs if run.definition.budget.unit == "seconds"]
         if len({run.machine.get("cpu") for run in timed}) > 1:
             reasons.append("The budget is in seconds, and the runs had different hardware.")
         if len({run.compiled for run in timed}) > 1:
             reasons.append("The budget is in seconds, and only some of the runs had a compiled env.")
-        return reasons
+        return reasons + [reason for agent in self.agents if (reason := _objection_to_import(agent))]
 
     @property
     def winner(self) -> AgentSummary | None:
@@ -213,9 +234,28 @@ class EnvSummary:
             notes = ["No winner is named.", *self.objections]
         else:
             notes = [f"No winner is named: {self.leader.label} leads, but not significantly against all."]
-        if self.agents and all(run.episodes_identical for agent in self.agents for run in agent.runs):
+        if self.trained and all(run.episodes_identical for agent in self.trained for run in agent.runs):
             notes.append("Every evaluation episode is identical, so scores say nothing of unseen starts.")
-        return notes + notes_on_settings([agent.definition for agent in self.agents])
+        if files := sorted({run.source for agent in self.agents for run in agent.runs if run.source}):
+            notes.append(
+                f"Imported scores, steps and seconds are as given in {', '.join(files)}: "
+                "they were not measured here, on these episodes or this hardware."
+            )
+        return notes + notes_on_settings([agent.definition for agent in self.trained])
+
+
+def _objection_to_import(agent: AgentSummary) -> str | None:
+    budget = agent.definition.budget
+    if not agent.is_imported:
+        return None
+    if budget.unit == "evaluations":
+        return f"The budget is in evaluations, which {agent.label} does not count."
+    if far := [run for run in agent.runs if not is_near(budget, run.final)]:
+        return (
+            f"The budgets are unequal: {len(far)} of the runs of {agent.label} have no score "
+            f"within {BUDGET_TOLERANCE:.0%} of {budget}."
+        )
+    return f"The budget is in seconds, and {agent.label} was timed elsewhere." if budget.unit == "seconds" else None
 
 
 def _was_cut_short(run: Run) -> bool:

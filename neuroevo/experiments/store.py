@@ -7,6 +7,7 @@ import itertools
 import json
 import math
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,11 +15,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo.catalogue import load
-from neuroevo.disk import exclusive, replacing
+from neuroevo.catalogue import BASELINES, load
+from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
 from neuroevo.experiments.defaults import former_defaults, with_kept_settings
 from neuroevo.experiments.job import machine, returns_of
+from neuroevo.experiments.locks import claiming
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Run
 
@@ -34,6 +36,7 @@ _OUR_NAMES = (
     "results.csv",
     "curves.csv",
     "summary.csv",
+    "references.csv",
     "agent.npz",
 )
 
@@ -51,8 +54,12 @@ def slug(label: str) -> str:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._runs = folder, folder / "runs"
+    """Attributes:
+    is_shared: Whether runs of other seeds may be in the folder, as when each task of a job array has its own range.
+    """
+
+    def __init__(self, folder: Path, is_shared: bool = False) -> None:
+        self.folder, self.is_shared, self._runs = folder, is_shared, folder / "runs"
         self._marker = self._runs / ".experiment"
 
     @property
@@ -60,34 +67,48 @@ class Store:
         """Whether an experiment has been started here."""
         return self._marker.exists()
 
+    def seeds(self) -> set[int]:
+        """Of the runs that are recorded by now, whichever process ran them."""
+        return {int(path.stem.removeprefix("seed-")) for path in self._records()}
+
+    def _records(self) -> list[Path]:
+        return sorted(path for path in self._runs.glob("*/*/seed-*.json") if re.fullmatch(r"seed-\d+", path.stem))
+
     @contextlib.contextmanager
     def opened(self, jobs: list[Job]) -> Iterator[tuple[list[Job], dict[Key, Run]]]:
-        """Lock the folder. Give the jobs, with the settings that it keeps, and the runs that are already done.
+        """Claim the jobs' seeds. Give the jobs, with the folder's settings and checkpoints, and the runs that are done.
 
         Refuses a folder that holds anything else.
         """
-        if not self.is_in_use and self.folder.exists():
-            ours = (self.folder / name for name in _OUR_NAMES)
-            taken = [path.name for path in ours if path.exists() and not _is_empty_folder(path)]
-            if taken or not self.folder.is_dir():
-                what = f"holds {taken[0]}, from something else" if taken else "is not a folder"
-                raise UsageError(f"{self.folder} {what}. Choose another output folder")
-        with exclusive(self.folder):
-            records = {path: _read(path) for path in sorted(self._runs.glob("*/*/seed-*.json"))}
+        ours = (self.folder / name for name in _OUR_NAMES)
+        taken = [path.name for path in ours if path.exists() and not _is_empty_folder(path)]
+        # The marker is looked for last, since another process may be starting here too.
+        if (taken or self.folder.is_file()) and not self.is_in_use:
+            what = f"holds {taken[0]}, from something else" if taken else "is not a folder"
+            raise UsageError(f"{self.folder} {what}. Choose another output folder")
+        self._runs.mkdir(parents=True, exist_ok=True)
+        self._marker.touch()
+        seeds = range(min(job.seed for job in jobs), max(job.seed for job in jobs) + 1)
+        with claiming(self.folder, seeds):
+            records = {path: _read(path) for path in self._records()}
             jobs = with_kept_settings(jobs, records.values(), self.folder / "experiment.toml")
-            done = self._done(jobs, records)
-            self._runs.mkdir(exist_ok=True)
-            self._marker.touch()
-            yield jobs, done
+            done = self._done(jobs, records, seeds)
+            for run in done.values():  # A kill may have come just after its record.
+                self._remove_checkpoints(run)
+            yield [job if key_of(job) in done else self._with_checkpoint(job) for job in jobs], done
 
-    def _done(self, jobs: list[Job], records: dict[Path, Run]) -> dict[Key, Run]:
-        planned = {key_of(job): job for job in jobs}
+    def _done(self, jobs: list[Job], records: dict[Path, Run], seeds: range) -> dict[Key, Run]:
+        planned, definitions = {key_of(job): job for job in jobs}, {key_of(job)[:2]: job.definition for job in jobs}
         for run in records.values():
-            if (job := planned.get(key_of(run))) is None:
+            if (definition := definitions.get(key_of(run)[:2])) is None:
                 raise self._refusal(run, "which this experiment lacks. Include it, or choose")
-            defaults = former_defaults(job.definition.agent_name)
-            if difference := run.definition.identity(run.seed).difference(job.definition.identity(job.seed), defaults):
+            if run.seed not in seeds and not self.is_shared:
+                advice = "Include it, give --first-seed to run only a part, or choose"
+                raise self._refusal(run, f"which this experiment lacks. {advice}")
+            defaults = former_defaults(definition.agent_name)
+            if difference := run.definition.identity(run.seed).difference(definition.identity(run.seed), defaults):
                 raise self._refusal(run, f"with {difference}. Choose")
+        records = {path: run for path, run in records.items() if key_of(run) in planned}
         for _, group in itertools.groupby(records.items(), lambda record: record[1].definition.env):
             self._check_scores(list(group), planned)
         return {key_of(run): _as_planned(run, planned[key_of(run)]) for run in records.values()}
@@ -116,12 +137,28 @@ class Store:
         )
 
     def add(self, run: Run, agent_file: bytes) -> None:
-        path = self._runs / slug(run.definition.env) / slug(run.definition.agent) / f"seed-{run.seed}.json"
+        path = self._path(run, ".json")
         record = {"format_version": FORMAT_VERSION, "run": dataclasses.asdict(run)}
         # The record comes last: it is what marks the run as done.
         for target, contents in ((path.with_suffix(".npz"), agent_file), (path, json.dumps(record).encode())):
             with replacing(target) as file:
                 file.write(contents)
+        self._remove_checkpoints(run)
+
+    def _path(self, run: Run | Job, suffix: str) -> Path:
+        return self._runs / slug(run.definition.env) / slug(run.definition.agent) / f"seed-{run.seed}{suffix}"
+
+    def _with_checkpoint(self, job: Job) -> Job:
+        """Each definition has a file of its own, so that a mistyped budget neither takes nor spoils another's."""
+        if job.definition.agent_name in BASELINES:
+            return job
+        identity = json.dumps(dataclasses.asdict(job.definition.identity(job.seed)), sort_keys=True)
+        folder = self._path(job, ".checkpoint").absolute()
+        folder.parent.mkdir(parents=True, exist_ok=True)  # By which a worker knows that it shares this disk.
+        return dataclasses.replace(job, checkpoint=folder / hashlib.sha256(identity.encode()).hexdigest()[:16])
+
+    def _remove_checkpoints(self, run: Run) -> None:
+        shutil.rmtree(self._path(run, ".checkpoint"), ignore_errors=True)
 
 
 def _is_empty_folder(path: Path) -> bool:

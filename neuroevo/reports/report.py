@@ -9,7 +9,7 @@ from neuroevo.experiments.store import slug
 from neuroevo.reports.figures import figures, style
 from neuroevo.reports.networks import draw_input_use, has_masks
 from neuroevo.reports.tables import number, tables
-from neuroevo.reports.writing import save_figure, write_csv, write_page, write_text
+from neuroevo.reports.writing import rendered, save_figure, small_picture, write_csv, write_page, write_text
 
 _MAX_INPUT_FIGURES = 4  # For each env. curves.csv has the numbers for all.
 
@@ -20,6 +20,10 @@ def write_report(comparison: Findings, folder: Path) -> None:
     write_csv(folder / "results.csv", comparison.rows())
     write_csv(folder / "curves.csv", comparison.curve_rows())
     write_csv(folder / "summary.csv", comparison.summary_rows())
+    if comparison.references:
+        write_csv(folder / "references.csv", comparison.reference_rows())
+    elif _is_table_of_references(folder / "references.csv"):
+        (folder / "references.csv").unlink()
 
     pictures = {}
     with style():
@@ -40,8 +44,25 @@ def write_report(comparison: Findings, folder: Path) -> None:
         experiment=comparison.experiment,
         pictures=pictures,
         experiment_file=experiment_file,
-        machines=[dict(each) for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs)],
+        machines=[dict(each) for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs) if each],
         tables=tables,
         number=number,
         statistics=statistics,
+    )
+
+
+def _is_table_of_references(path: Path) -> bool:
+    """An earlier report's, and not a file of the user's that has that name."""
+    return path.is_file() and path.read_bytes().startswith(b"env,reference,episodes,scored_on,")
+
+
+def as_html(comparison: Findings) -> str:
+    """The report's verdicts, tables and main figures, as part of another page."""
+    with style():
+        pictures = {
+            env.label: {name: small_picture(figure) for name, figure in (figures(env) if env.agents else {}).items()}
+            for env in comparison.envs
+        }
+    return rendered(
+        "notebook.html", comparison=comparison, experiment=comparison.experiment, pictures=pictures, tables=tables
     )

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from neuroevo.experiments.statistics import AgentSummary, EnvSummary, Estimate
+from neuroevo.experiments.records import Reference
+from neuroevo.experiments.statistics import AgentSummary, EnvSummary, Estimate, reference_score
 
 
 class Table(NamedTuple):
@@ -35,7 +36,7 @@ def as_markdown(table: Table) -> str:
 def tables(env: EnvSummary, thresholds: list[float]) -> list[Table]:
     if not env.agents:
         return []
-    candidates = [_scores(env), _solving(env), _reaching(env, thresholds), _contrasts(env)]
+    candidates = [_scores(env), _references(env), _solving(env), _reaching(env, thresholds), _contrasts(env)]
     return [table for table in candidates if table.rows]
 
 
@@ -46,7 +47,8 @@ def _name(agent: AgentSummary, env: EnvSummary) -> str:
 def _scores(env: EnvSummary) -> Table:
     budget = "unequal budgets" if env.budgets_differ else f"{env.agents[0].definition.budget} a run"
     return Table(
-        f"Score on {env.agents[0].definition.episodes:,} unseen episodes, {budget}",
+        f"Score on {env.agents[0].definition.episodes:,} unseen episodes, {budget}"
+        + " (imported runs: as their files say)" * any(agent.is_imported for agent in env.agents),
         ["agent", "runs", "IQM [95% CI]", "worst", "best", "steps", "seconds"],
         [
             [
@@ -62,13 +64,27 @@ def _scores(env: EnvSummary) -> Table:
     )
 
 
+def _references(env: EnvSummary) -> Table:
+    def row(reference: Reference) -> list[str]:
+        score = reference_score(reference)
+        above = [f"{agent.label} {sum(agent.scores > score.value)}/{len(agent.runs)}" for agent in env.agents]
+        view = f" (on {reference.scored_on})" if reference.scored_on else ""
+        return [reference.label + view, interval(score), ", ".join(above)]
+
+    return Table(
+        "References: finished policies, on the same episodes and with no budget",
+        ["reference", "score [95% CI over episodes]", "runs above it"],
+        list(map(row, env.references)),
+    )
+
+
 def _solving(env: EnvSummary) -> Table:
     return Table(
         "Success tests (an unsolved run costs its whole budget)",
         ["agent", "solved", "mean cost [95% CI]", "unit"],
         [
             [agent.label, f"{agent.solved} of {len(agent.runs)}", interval(agent.cost), agent.definition.budget.unit]
-            for agent in env.agents
+            for agent in env.trained
             if env.has_success_tests
         ],
     )

@@ -15,21 +15,34 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MINIMAL_COLUMNS = ("env", "agent", "seed", "score", "timesteps", "seconds")
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def rendered(template: str, **values: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("neuroevo.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    write_text(path, templates.get_template(template).render(values))
+    return templates.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write_text(path, rendered(template, **values))
 
 
 def save_figure(figure: Figure, stem: Path) -> str:
     """Write a figure as PDF and PNG, and return the PNG in base 64, for a page."""
     for extension, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-        picture = io.BytesIO()
-        figure.savefig(picture, format=extension, dpi=200, metadata=metadata)
-        _write(stem.with_name(f"{stem.name}.{extension}"), picture.getvalue())
+        picture = _picture(figure, format=extension, dpi=200, metadata=metadata)
+        _write(stem.with_name(f"{stem.name}.{extension}"), picture)
         figure.set_layout_engine("none")  # The first layout serves both.
-    return base64.b64encode(picture.getvalue()).decode()
+    return base64.b64encode(picture).decode()
+
+
+def small_picture(figure: Figure) -> str:
+    """A PNG in base 64, for a notebook, whose file has to hold it."""
+    return base64.b64encode(_picture(figure, format="png", dpi=120)).decode()
+
+
+def _picture(figure: Figure, **options: Any) -> bytes:
+    figure.savefig(picture := io.BytesIO(), **options)
+    return picture.getvalue()
 
 
 def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
