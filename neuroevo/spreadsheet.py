@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from neuroevo.errors import UsageError
 
 _SEPARATORS = ",;\t|"
+_SUMMARY = re.compile(r"((.* |sub)?totals?|sum|average|mean|median):?", re.IGNORECASE)
 _NUMBERS = {
     mark: re.compile(
         rf"(?P<sign>[-+−]?)(?=[{mark}]?[0-9])"
@@ -36,9 +38,15 @@ class Row:
     decimal_marks: str
 
     def text(self, column: str) -> str:
-        if not self.cells[column]:
-            raise UsageError(f"{self.place}: {column} is empty. Every row needs its own")
-        return self.cells[column]
+        """A name. One that only looks like another would split a group in two."""
+        text = unicodedata.normalize("NFC", self.cells[column])
+        if not text:
+            raise UsageError(f"{self.place}: {column} is empty. Fill it in, or delete the row if it holds no data")
+        if any(unicodedata.category(letter) == "Cc" for letter in text):
+            raise UsageError(f"{self.place}: {column} has a control character in it: {text!r}")
+        if _SUMMARY.fullmatch(text):
+            raise UsageError(f"{self.place}: {column} is {text!r}, so this row seems to sum up others. Delete it")
+        return text
 
     def number(self, column: str, least: float = -math.inf, most: float = math.inf, *, whole: bool = False) -> float:
         text = self.cells[column]
@@ -50,7 +58,7 @@ class Row:
             )
         value = next(iter(readings), None)
         if value is None or not (math.isfinite(value) and least <= value <= most) or (whole and value % 1):
-            limits = "" if (least, most) == (-math.inf, math.inf) else f" from {least:,} to {most:,}"
+            limits = "" if value is None or least <= value <= most else f" from {least:,} to {most:,}"
             mark = f" (this file's decimal mark is {self.decimal_marks!r})" * (len(self.decimal_marks) == 1)
             raise UsageError(
                 f"{self.place}: {column} must be a {'whole ' * whole}number{limits}, not {text!r}"

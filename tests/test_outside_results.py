@@ -50,6 +50,7 @@ def test_a_reference_is_scored_on_the_comparisons_episodes(tmp_path):
         assert row["reference"] == label
         assert (row["score"], row["score_low"], row["score_high"]) == pytest.approx((np.mean(returns), *interval))
     assert [row["agent"] for row in comparison.summary_rows()] == ["hill"]
+    assert ("hill 1/1" in str(comparison)) == (comparison.runs[0].final.score > np.mean(returns))
     assert curves(comparison.envs[0], "timesteps").axes[0].lines[-1].get_ydata()[0] == pytest.approx(np.mean(returns))
 
 
@@ -137,6 +138,9 @@ def test_an_imported_curve_starts_where_every_run_has_a_score(tmp_path):
         (HEADER, "no runs"),
         ("agent,seed,steps,seconds,score\na,0,1,1,1", "no column named timesteps"),
         (HEADER + "a,0,1,1,1\n,0,2,2,2", "line 3: agent is empty"),
+        (HEADER + "a,0,1,1,1\na,1,1,1,1\nTotal,1,2,2,2", "line 4: agent is 'Total', so this row seems to sum up"),
+        (HEADER + "a\x1b[0m,0,1,1,1", "line 2: agent has a control character"),
+        (HEADER + "\xe9,0,1,1,1\ne\u0301,0,1,1,1", "line 3 has the same agent and seed"),
         (HEADER + "a,0,1,1,nan", "line 2: score must be a number"),
         (HEADER + "a,0,1,1,1\na,0,1,2,2", "line 3 has the same agent and seed as line 2, and the same timesteps"),
         (HEADER + "a,0,1,5,1\na,0,2,4,2", "more timesteps in fewer seconds"),

@@ -101,7 +101,7 @@ HEADER = "format_version,env,agent,seed,score\n"
         (HEADER.replace("seed", "run"), "no column named seed"),
         (HEADER + "1,e,a,0", "line 2 has no number for score of a on e with seed 0"),
         (HEADER + "1,e,a,0,1\n1,e,a,0.0,2", "line 3 repeats the run of a on e with seed 0"),
-        (HEADER + "1,e,a,0,nan", "line 2: score must be a number from 0 .* not 'nan'"),
+        (HEADER + "1,e,a,0,nan", "line 2: score must be a number, not 'nan'"),
         (HEADER + "1,e,a,,1", "line 2: seed must be a whole number"),
         (HEADER + "2,e,a,0,1", "format version 2"),
         *(

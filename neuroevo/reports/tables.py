@@ -67,9 +67,10 @@ def _scores(env: EnvSummary) -> Table:
 def _references(env: EnvSummary) -> Table:
     def row(reference: Reference) -> list[str]:
         score = reference_score(reference)
-        above = [f"{agent.label} {sum(agent.scores > score.value)}/{len(agent.runs)}" for agent in env.agents]
+        counts = [(agent, sum(agent.scores > score.value)) for agent in env.agents]
+        above = [f"{agent.label} {count}/{len(agent.runs)}" for agent, count in counts if count]
         view = f" (on {reference.scored_on})" if reference.scored_on else ""
-        return [reference.label + view, interval(score), ", ".join(above)]
+        return [reference.label + view, interval(score), ", ".join(above) or "none"]
 
     return Table(
         "References: finished policies, on the same episodes and with no budget",
@@ -93,7 +94,7 @@ def _solving(env: EnvSummary) -> Table:
 def _reaching(env: EnvSummary, thresholds: list[float]) -> Table:
     def cell(agent: AgentSummary, threshold: float) -> str:
         runs, seconds, timesteps = agent.reaching(threshold)
-        cost = f"{seconds:.3g} s, {number(timesteps)} steps" if math.isfinite(seconds) else "not reached"
+        cost = f"{number(seconds)} s, {number(timesteps)} steps" if math.isfinite(seconds) else "not reached"
         return f"{cost} ({runs}/{len(agent.runs)})"
 
     return Table(
