@@ -21,6 +21,7 @@ def contents(folder: Path) -> tuple[Any, ...]:
     """Everything that a run saved, but for its timings."""
     with np.load(folder / "agent.npz") as archive:
         arrays = {name: archive[name].tobytes() for name in archive if name != "header"}
+        arrays["history"] = repr(archive["history"][["generation", "evaluations", "timesteps", "fitness"]].tolist())
         header = json.loads(archive["header"].item())
     header["progress"] |= {"seconds": 0, "test_seconds": 0}
     log = np.loadtxt(folder / "progress.csv", delimiter=",", skiprows=1, usecols=(0, 1, 2, 4))

@@ -55,6 +55,7 @@ class Saved:
     changes: tuple[Change, ...] = ()
     goal: Budget | None
     progress: Any
+    history: NDArray[np.void] | None = None
 
     @property
     def generation(self) -> int:
