@@ -30,8 +30,7 @@ def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
     takes_masks = "action_masks" in inspect.signature(agent.predict).parameters
     is_masked = takes_masks and task.env.has_wrapper_attr("action_masks")
     batches = (_is_sb3_model(agent) or getattr(agent, "predicts_batches", False)) and not is_masked
-    if _is_sb3_model(agent) and agent.get_vec_normalize_env() is not None:
-        agent = _Normalised(agent)
+    agent = as_trained(agent)
 
     inner, endings = kernel_env(task.env), None
     with task.lock:
@@ -51,6 +50,11 @@ def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
             endings = play_in_turn(arena, task.draws, episodes, jobs, actor_for)
     results = np.array(endings, RESULT)
     return Results.of(results, episodes.each, int(results["length"].sum()), None)
+
+
+def as_trained(agent: Any) -> Any:
+    """The agent, for observations as the plain env gives them."""
+    return _Normalised(agent) if _is_sb3_model(agent) and agent.get_vec_normalize_env() is not None else agent
 
 
 def _is_sb3_model(agent: Any) -> bool:
