@@ -3,6 +3,7 @@
 Drawing uses only what pygame-ce and plain pygame share, since installing one overwrites the other.
 """
 
+import functools
 import math
 import os
 from types import ModuleType
@@ -20,8 +21,9 @@ def load_pygame() -> ModuleType:
     return pygame
 
 
+@functools.lru_cache(maxsize=64)  # Loading the font is slow, and most labels stay from frame to frame.
 def text(words: str, size: int, colour: tuple[int, int, int]) -> Any:
-    """A surface that shows `words` in pygame's built-in font."""
+    """A surface that shows `words` in pygame's built-in font. Do not draw on it."""
     pygame = load_pygame()
     if not pygame.font.get_init():  # Someone else's `pygame.quit()` kills the fonts too.
         pygame.font.init()
