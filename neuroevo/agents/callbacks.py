@@ -7,7 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from neuroevo.agents.files import read_saved
+from neuroevo.agents.history import ROW, History
 from neuroevo.agents.learner import FilePath, Learner
 from neuroevo.agents.status import Status
 from neuroevo.errors import UsageError, import_extra
@@ -114,6 +118,26 @@ class ProgressLog:
             self._logged = status.generation
             self._drop_later_rows()
             self._writer.writerow(status)
+
+
+def read_log(path: Path) -> NDArray[np.void]:
+    """What a `ProgressLog` wrote, as the agent's `history` would have it."""
+    history, status = History(), Status()
+    kinds = [int if ROW[name].kind == "i" else float for name in Status._fields]
+    try:
+        with path.open(encoding="utf-8") as file:
+            if file.readline().rstrip() != ",".join(Status._fields):
+                raise ValueError
+            for row in file:
+                if row.endswith("\n"):  # A kill may have cut the last one short.
+                    status = Status(*(kind(text) for kind, text in zip(kinds, row.split(","), strict=True)))
+                    if not status.generation % history.stride:
+                        history.record(status)
+        return history.table(status)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, OverflowError):
+        raise UsageError(f"{path} is not a progress log as training wrote it. Give the agent's file instead") from None
 
 
 def _shows(row: bytes, status: Status) -> bool:

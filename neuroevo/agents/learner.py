@@ -10,15 +10,19 @@ import secrets
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gym_compiled import Mirror
+from neuroevo.agents import summary
 from neuroevo.agents.budget import Budget, Unit, budget_from, checked
 from neuroevo.agents.files import Saved, read_saved, write_saved
+from neuroevo.agents.history import History
 from neuroevo.agents.identity import Identity
 from neuroevo.agents.lineage import Change, Init
+from neuroevo.agents.notebook import notebook_shell
 from neuroevo.agents.presets import preset_for
 from neuroevo.agents.saved_spaces import describe_space
 from neuroevo.agents.status import Status
@@ -31,6 +35,9 @@ from neuroevo.tasks.rebuilding import named, rebuilt
 from neuroevo.tasks.recipes import Recipe
 from neuroevo.tasks.statistics import Statistics, restore_statistics, statistics_of
 from neuroevo.tasks.task import EnvTask, Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Callback: TypeAlias = Callable[[Any], object]
 Reason: TypeAlias = Literal["budget", "solved", "target", "callback"]
@@ -70,6 +77,7 @@ class Learner(ABC):
     _compile: bool | None = None
     _mismatch: str | None = None  # Where a kernel was found to disagree with the env.
     _settings: list[Any]
+    _history: History
     _task: Task | None = None
     _recipes: dict[str | None, Recipe]  # The env that it was loaded with, under None, and last saved with, by path.
     _saved_statistics: Statistics  # From the file. With its recipe, they stand for the task until that is needed.
@@ -85,7 +93,7 @@ class Learner(ABC):
         self._seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0, 2**64)
         limit = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
         self._task = env if isinstance(env, Task) else EnvTask(env, {**(env_args or {}), **limit})
-        self._recipes = {}
+        self._recipes, self._history = {}, History()
         self._configure(self.default_settings(self._task) | preset_for(type(self), self._task) | dict(settings))
         return self._task
 
@@ -130,6 +138,11 @@ class Learner(ABC):
             self._attach(rebuilt(self.recipe()), is_given=False)
         assert self._task is not None
         return self._task
+
+    @property
+    def env_name(self) -> str:
+        """Its id if it has one. Reading this does not make the env."""
+        return self.recipe().id or "its task" if self._task is None else self._task.name
 
     def set_env(self, env: EnvLike | Task) -> None:
         """Go on training, and scoring, on another env with the same spaces. The old one is closed, if ours.
@@ -244,7 +257,35 @@ class Learner(ABC):
         """Whether the policy passed the env's success tests during training."""
         return False
 
-    def spent(self, unit: Unit) -> float:
+    @property
+    def history(self) -> NDArray[np.void]:
+        """A table of `status` by generation, as a structured array: `pd.DataFrame(agent.history)` takes it.
+
+        It has at most 2,048 rows. A longer run keeps its first and last generations, and a sample of the others.
+        """
+        return self._history.table(self.status)
+
+    def plot(self, file: FilePath | None = None, *, x: str = "timesteps") -> "Figure":
+        """Draw the training fitness so far. A notebook shows it. In a script, give a file, or call its `show`.
+
+        Args:
+            file: A .png, .pdf or .svg file to write.
+            x: "timesteps", "seconds", "evaluations" or "generation".
+        """
+        from neuroevo.agents.curves import learning_curves  # matplotlib is slow to import.
+
+        return learning_curves([self.history], x, summary.title_of(self)).deliver(file)
+
+    def __repr__(self) -> str:
+        try:
+            return summary.as_line(self)
+        except (AttributeError, LookupError):  # A debugger may ask while the agent is being made.
+            return super().__repr__()
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)
+
+    def spent(self, unit: Unit | Literal["generation"]) -> float:
         return getattr(self.status, unit)
 
     def predict(
@@ -275,7 +316,7 @@ class Learner(ABC):
             callback: Each is called with the agent after every generation, and stops training by
                 returning False. One that has a `session(agent)` context is run inside it.
             target_return: Stop once fresh episodes show that the policy's mean return has reached this.
-            progress_bar: By default, shown if standard error is a terminal.
+            progress_bar: By default, shown in a notebook, or if standard error is a terminal.
         """
         more = budget_from(total_timesteps, evaluations, seconds)
         done = self.spent(more.unit)
@@ -315,6 +356,8 @@ class Learner(ABC):
         def goes_on() -> bool:
             # First, since confirming a target spends steps that a checkpoint must include.
             reason = self._reason_to_stop(total, target_return)
+            if not self.spent("generation") % self._history.stride:
+                self._history.record(self.status)
             if may_change_env:
                 in_use.close()
             is_stopped = False
@@ -332,6 +375,7 @@ class Learner(ABC):
             reached = self.goal.amount if self.goal and self.goal.unit == total.unit else math.inf
             self.goal = Budget(total.unit, max(total.amount, min(reached, self.spent(total.unit))))
             self.stopped_by = self._reason_to_stop(total, target_return)
+            self._history.record(self.status)  # Ctrl-C may have come between the last generation and its row.
             if in_session := [each for each in callbacks if hasattr(each, "session")]:
                 in_use.close()
                 for each in in_session:
@@ -381,6 +425,7 @@ class Learner(ABC):
             changes=self.changes,
             goal=self.goal,
             progress=self._progress_to_save(),
+            history=self.history,
         )
         write_saved(path, saved)
         self._recipes[os.fspath(path)] = saved.env
@@ -403,6 +448,7 @@ class Learner(ABC):
         agent._choose_compiling(options.pop("compile", saved.compile))
         agent.init, agent.changes = saved.init, saved.changes
         agent._restore(saved, **{name: options.pop(name) for name in ("threads", "evaluator") if name in options})
+        agent._history = History(saved.history)
         if env is not None:
             agent.set_env(env)
         if options:
@@ -422,7 +468,9 @@ class Learner(ABC):
 
 
 def wants_progress_bar(choice: bool | None) -> bool:
-    return sys.stderr is not None and sys.stderr.isatty() if choice is None else choice
+    if choice is not None:
+        return choice
+    return notebook_shell() is not None or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _listed(callback: Callback | Iterable[Callback] | None) -> list[Callback]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Status(NamedTuple):
-    """A row of `progress.csv`.
+    """A row of `progress.csv`, and of an agent's `history`.
 
     Attributes:
         fitness: The champion's latest mean return; for a baseline, that of its last 100 episodes.
