@@ -58,6 +58,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "watch": watching.watch,
     "play": watching.play,
     "draw": watching.draw,
+    "plot": watching.plot,
     "export": inspecting.export,
     "check": checking.check,
     "list": inspecting.list_choices,

@@ -1,12 +1,13 @@
-"""`neuroevo watch`, `play` and `draw`."""
+"""`neuroevo watch`, `play`, `draw` and `plot`."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, env_for, key_values
-from neuroevo.errors import UsageError, whole_number
+from neuroevo.errors import UsageError
 
 Seed = Annotated[int, Option(metavar="S", min=0, help="The episode's seed.")]
 
@@ -22,21 +23,15 @@ def watch(
     steps: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many.")] = None,
 ) -> None:
     """Show a controller's episode in a window. Escape closes it."""
-    from neuroevo.reports.episodes import Episode, show, write_video
+    from neuroevo.reports import viewing
 
     if video is not None:
         check_new(video)
     arguments = key_values(env_arg)
     agent = agent_from(file, arguments)
-    task = env_for(agent, env, arguments | {"render_mode": "rgb_array"})
-    agent.interface.check_fits(*task.spaces())
-    episode = Episode(task.env, agent, seed, steps)
-    if video is None:
-        show(episode, f"{agent.name} on {task.name}")
-    else:
-        write_video(episode, video)
-        print(f"Wrote {video}")
-    print(f"Return: {episode.total:.4g}")
+    viewing.watch(
+        agent, env_for(agent, env, arguments | {"render_mode": "rgb_array"}), video=video, seed=seed, steps=steps
+    )
 
 
 def play(
@@ -78,23 +73,31 @@ def draw(
     env_arg: EnvArgs = None,
 ) -> None:
     """Draw an evolved network's live connections."""
-    from neuroevo.reports.figures import style
-    from neuroevo.reports.networks import MAX_DRAWN_NODES, draw_network
+    from neuroevo.reports import viewing
 
     check_new(out)
-    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise UsageError(f"a picture's name must end in .png, .pdf or .svg, not {out.name!r}")
     arguments = key_values(env_arg)
     agent = agent_from(file, arguments)
-    if not hasattr(agent, "champion"):
-        raise UsageError(f"only evolved networks can be drawn, and this is {agent.name}")
-    whole_number("the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES)
-    task = env_for(agent, env, arguments) if env or agent.recipe().complete else None
-    inputs, outputs = (task.declared(f"{kind}_names", ()) if task else () for kind in ("observation", "action"))
-    with style():
-        figure = draw_network(
-            agent.champion.network, inputs, outputs, f"{agent.name} on {agent.recipe().id or 'its task'}"
-        )
-        out.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(out, dpi=150)
+    viewing.draw(agent, out, env=env_for(agent, env, arguments) if env or agent.recipe().complete else None)
+    print(f"Wrote {out}")
+
+
+def plot(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Folders that `train` wrote, or saved agents.")],
+    out: Annotated[
+        Path | None, Option(metavar="PICTURE", help="A new .png, .pdf or .svg file. By default, progress.png.")
+    ] = None,
+    x: Annotated[
+        str, Option("--x", metavar="AXIS", help="timesteps, seconds, evaluations or generation.")
+    ] = "timesteps",
+    label: Annotated[list[str] | None, Option(metavar="TEXT", help="Once for each run. By default, its path.")] = None,
+) -> None:
+    """Draw the training fitness of one run, or of several in one figure."""
+    from neuroevo.reports import plotting
+
+    if out is None:
+        names = (Path("progress.png" if number == 1 else f"progress-{number}.png") for number in itertools.count(1))
+        out = next(name for name in names if not name.exists())
+    check_new(out)
+    plotting.plot(*runs, file=out, x=x, labels=label)
     print(f"Wrote {out}")

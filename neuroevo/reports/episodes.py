@@ -1,11 +1,14 @@
-"""Seeing episodes: in a window, as a video, or with a person at the keys."""
+"""Seeing episodes: in a window or a notebook, as a video, or with a person at the keys."""
 
+import base64
 import contextlib
+import io
 import itertools
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled.window import Window, load_pygame
+from neuroevo.agents.notebook import Output
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError, import_extra
 from neuroevo.evaluation.predictors import actor_of
@@ -22,28 +26,41 @@ from neuroevo.tasks.wrappers import Env, time_limit
 Frame = NDArray[np.uint8]
 
 MAX_VIDEO_STEPS = 20_000
+MAX_INLINE_BYTES = 8_000_000  # The video is kept in the notebook's file.
 _MAX_GIF_RATE = 25  # A GIF is held in memory whole, and browsers slow down much faster ones.
 _NO_SCREEN = ("dummy", "offscreen")
 
 
+def check_can_render(env: Env) -> None:
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise UsageError(
+            f"{env.unwrapped} cannot be rendered to rgb_array: it needs a render method that returns a picture, "
+            'and metadata = {"render_modes": ["rgb_array"]}'
+        )
+
+
 class Episode:
-    """The frames of one episode of an env that renders to `rgb_array`. Its return is in `total`."""
+    """The frames of one episode of an env that renders to `rgb_array`. Its `total` and `length` are those so far."""
 
     def __init__(self, env: Env, agent: Any, seed: int, steps: int | None = None) -> None:
-        if "rgb_array" not in env.metadata.get("render_modes", ()):
-            raise UsageError(f"{env.unwrapped} cannot be rendered to rgb_array")
+        check_can_render(env)
         self._env, self._agent, self._seed, self._steps = env, agent, seed, steps
         self.frames_per_second: int = env.metadata.get("render_fps") or 30
-        self.total = 0.0
+        self.total, self.length = 0.0, 0
 
     def __iter__(self) -> Iterator[Frame]:
         limit = min(filter(None, (self._steps, time_limit(self._env))), default=sys.maxsize)
         arena, act = Arena(self._env, str(self._env.unwrapped)), actor_of(self._agent)
         episode = arena.episode(self._seed, step_limit=limit)
         answer = next(episode)
-        while True:
+        for length in itertools.count():
+            self.length = length
             self.total = answer.total if type(answer) is Ending else total_so_far(episode)
-            yield np.asarray(arena.env.render())
+            frame = np.asarray(arena.env.render())
+            if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+                given = f"{frame.dtype} of shape {frame.shape}" if frame.ndim else repr(frame.item())
+                raise UsageError(f"{arena.name}'s render must return uint8 of shape (height, width, 3), not {given}")
+            yield frame
             if type(answer) is Ending:
                 return
             answer = episode.send(act(answer))
@@ -70,7 +87,10 @@ def show(episode: Episode, title: str, *, wait_for_key: bool = False) -> None:
     if not pygame.display.get_init() or (
         pygame.display.get_driver() in _NO_SCREEN and "SDL_VIDEODRIVER" not in os.environ
     ):
-        raise UsageError("there is no display to open a window on. `neuroevo watch --video FILE.gif` needs none")
+        raise UsageError(
+            "there is no display to open a window on. A video needs none: "
+            '`neuroevo watch --video FILE.gif`, or video="FILE.gif" in Python'
+        )
     with contextlib.closing(Window()) as window:
         for frame in episode:
             while True:
@@ -90,7 +110,7 @@ def write_video(episode: Episode, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, f"video{suffix}")
         if suffix == ".gif":
-            _write_gif(frames, episode.frames_per_second, draft)
+            draft.write_bytes(_as_gif(frames, episode.frames_per_second))
         else:
             import_extra("imageio_ffmpeg", "mp4")
             imageio = import_extra("imageio.v2", "mp4")
@@ -101,12 +121,25 @@ def write_video(episode: Episode, path: Path) -> None:
             file.write(draft.read_bytes())
 
 
-def _write_gif(frames: Iterator[Frame], frames_per_second: int, path: Path) -> None:
+def show_inline(episode: Episode, title: str) -> None:
+    """Play an episode under a notebook's cell. A GIF needs no extra, and no front end refuses it inside HTML."""
+    gif = _as_gif(itertools.islice(episode, MAX_VIDEO_STEPS + 1), episode.frames_per_second, MAX_INLINE_BYTES)
+    html = f'<img alt="{escape(title)}" src="data:image/gif;base64,{base64.b64encode(gif).decode()}">'
+    Output().show({"text/html": html, "text/plain": f"<video of {title}>"})
+
+
+def _as_gif(frames: Iterator[Frame], frames_per_second: int, most_bytes: int = sys.maxsize) -> bytes:
+    """It is made smaller on the screen until it fits."""
     from PIL import Image
 
     stride = max(1, round(frames_per_second / _MAX_GIF_RATE))
-    first, *rest = (
+    images = [
         Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
         for frame in itertools.islice(frames, 0, None, stride)
-    )
-    first.save(path, save_all=True, append_images=rest, duration=1000 * stride / frames_per_second, loop=0)
+    ]
+    while True:
+        gif, duration = io.BytesIO(), 1000 * stride / frames_per_second
+        images[0].save(gif, "GIF", save_all=True, append_images=images[1:], duration=duration, loop=0)
+        if gif.tell() <= most_bytes or min(images[0].size) < 2:
+            return gif.getvalue()
+        images = [image.resize((image.width // 2, image.height // 2)) for image in images]

@@ -10,6 +10,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
+from neuroevo.agents.picture import Picture
 from neuroevo.experiments.statistics import AgentSummary
 from neuroevo.networks.layout import BIAS, Network
 from neuroevo.reports.figures import AXIS_NAMES, COLOURS, make_logarithmic
@@ -44,7 +45,7 @@ def live_connections(network: Network) -> tuple[NDArray[np.intp], NDArray[np.int
     return sources[live], targets[live], network.weights[live]
 
 
-def draw_network(network: Network, input_names: Sequence[str], output_names: Sequence[str], title: str) -> Figure:
+def draw_network(network: Network, input_names: Sequence[str], output_names: Sequence[str], title: str) -> Picture:
     """Inputs on the left and outputs on the right. The bias is drawn as the last input."""
     layout, (sources, targets, weights) = network.layout, live_connections(network)
     first_output, used = layout.nodes - layout.outputs, {*sources.tolist(), *targets.tolist()}
@@ -57,7 +58,7 @@ def draw_network(network: Network, input_names: Sequence[str], output_names: Seq
         for row, node in enumerate(column)
     }
 
-    figure = Figure((3.6 + 1.5 * min(len(columns), 6), max(3.2, 1.2 + 0.24 * tallest)), layout="constrained")
+    figure = Picture((3.6 + 1.5 * min(len(columns), 6), max(3.2, 1.2 + 0.24 * tallest)), layout="constrained")
     axes = figure.subplots()
     strength = np.abs(weights) / (np.abs(weights).max() if len(weights) else 1)
     width = 1 / max(1, len(weights) / 150) ** 0.5  # Thinner, where many would blot each other out.

@@ -1,0 +1,119 @@
+"""`watch` and `draw`, for Python and the command line alike. They import what is slow only when called."""
+
+import contextlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neuroevo.agents.learner import FilePath, Learner
+from neuroevo.agents.notebook import notebook_shell
+from neuroevo.errors import UsageError, whole_number
+from neuroevo.evaluation.predictors import as_trained
+from neuroevo.reports.episodes import Episode, check_can_render, show, show_inline, write_video
+from neuroevo.tasks.generators import seed_all, turns
+from neuroevo.tasks.making import EnvLike
+from neuroevo.tasks.rebuilding import named, rebuilt
+from neuroevo.tasks.statistics import observing_with
+from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.wrappers import time_limit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+INLINE_STEPS = 1000
+
+
+def watch(
+    agent: Any,
+    env: EnvLike | Task | None = None,
+    *,
+    video: FilePath | None = None,
+    seed: int = 1,
+    steps: int | None = None,
+) -> None:
+    """Show one episode, and print its return: under the cell in a notebook, and otherwise in a window.
+
+    Args:
+        agent: Anything with Stable-Baselines3's `predict`.
+        env: An id, an env, or a function that makes one. By default, the agent's own. It needs no `render_mode`.
+        video: A .gif or .mp4 file to write instead.
+        steps: Stop after this many. In a notebook, 1,000 by default.
+    """
+    if not callable(getattr(agent, "predict", None)):
+        raise UsageError(f"an agent needs a predict method, and this {type(agent).__name__} has none")
+    seed, steps = whole_number("seed", seed, least=0), None if steps is None else whole_number("steps", steps)
+    is_ours, is_inline = isinstance(agent, Learner), video is None and notebook_shell() is not None
+    with _task_for(agent, env) as given, _rendering(given) as task:
+        if is_ours:
+            agent.interface.check_fits(*task.spaces())
+        is_capped = is_inline and steps is None and time_limit(task.env) != INLINE_STEPS
+        episode = Episode(task.env, as_trained(agent), seed, INLINE_STEPS if is_capped else steps)
+        title = f"{agent.name if is_ours else type(agent).__name__} on {task.name}"
+        with observing_with(task, agent.wrapper_statistics() if is_ours else {}), turns.take():
+            seed_all(seed)  # For an env that draws from the global generators, as when it is scored.
+            if video is not None:
+                write_video(episode, Path(video))
+                print(f"Wrote {video}")
+            else:
+                (show_inline if is_inline else show)(episode, title)
+    cut = f" in the first {INLINE_STEPS:,} steps. For more, give steps="
+    print(f"Return: {episode.total:.4g}" + cut * (is_capped and episode.length == INLINE_STEPS))
+
+
+def draw(agent: Any, file: FilePath | None = None, *, env: EnvLike | Task | None = None) -> "Figure":
+    """Draw an evolved network's live connections. A notebook shows it. In a script, give a file, or call its `show`.
+
+    Args:
+        file: A .png, .pdf or .svg file to write.
+        env: Names the inputs and outputs. By default the agent's own does, if it can be had.
+    """
+    from neuroevo.reports.figures import style
+    from neuroevo.reports.networks import MAX_DRAWN_NODES, draw_network
+
+    if not hasattr(agent, "champion"):
+        kind = agent.name if isinstance(agent, Learner) else f"a {type(agent).__name__}"
+        raise UsageError(f"only evolved networks can be drawn, and this is {kind}")
+    whole_number("the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES)
+    inputs = outputs = ()
+    # A file that cannot rebuild its env is drawn with numbers for names.
+    with contextlib.suppress(*[UsageError] * (env is None)), _task_for(agent, env) as task:
+        inputs, outputs = (task.declared(f"{kind}_names", ()) for kind in ("observation", "action"))
+    with style():
+        return draw_network(agent.champion.network, inputs, outputs, f"{agent.name} on {agent.env_name}").deliver(file)
+
+
+def _task_for(agent: Any, env: EnvLike | Task | None) -> contextlib.AbstractContextManager[Task]:
+    """An env that is made here is closed here."""
+    if isinstance(env, Task):
+        return contextlib.nullcontext(env)
+    if not isinstance(agent, Learner):
+        if env is None:
+            raise UsageError(f"give the env to watch this {type(agent).__name__} on")
+    elif env is None:
+        return contextlib.nullcontext(agent.task)
+    elif isinstance(env, str):
+        return contextlib.closing(named(agent.recipe(), env, {}))
+    return contextlib.closing(EnvTask(env))
+
+
+@contextlib.contextmanager
+def _rendering(task: Task) -> Iterator[EnvTask]:
+    """The task, or its twin, with an env that renders to arrays. It is left as it was."""
+    if not isinstance(task, EnvTask):
+        raise UsageError("a fitness function has no episodes to watch")
+    check_can_render(task.env)
+    inner = task.env.unwrapped
+    mode, takes_mode = inner.render_mode, "render_mode" in inspect.signature(type(inner)).parameters
+    if mode != "rgb_array" and takes_mode and (recipe := task.recipe()).complete:
+        # Some envs set up their drawing when they are made, and many keep what cannot be pickled once they have drawn.
+        with contextlib.closing(rebuilt(recipe, render_mode="rgb_array")) as twin, twin.in_use():
+            yield twin
+        return
+    with task.in_use(), task.lock:
+        task.interruptions += 1
+        inner.render_mode = "rgb_array"
+        try:
+            yield task
+        finally:
+            inner.render_mode = mode
