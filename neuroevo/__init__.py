@@ -13,6 +13,7 @@ def __getattr__(name: str) -> Any:
         name == "__all__"
         or name[:1].isupper()
         or name in ("agent_class", "compare", "evaluate", "load", "pretrained", "run_success_tests")
+        or name in ("draw", "plot", "watch")
     ):
         api = importlib.import_module("neuroevo.api")
         if name == "__all__" or name in api.__all__:

@@ -29,6 +29,8 @@ from neuroevo.errors import UsageError
 from neuroevo.evaluation.function import FitnessFunction
 from neuroevo.evaluation.scoring import evaluate, run_success_tests
 from neuroevo.networks.layout import Layout, Network, Population
+from neuroevo.reports.plotting import plot
+from neuroevo.reports.viewing import draw, watch
 
 __all__ = [
     "AGENTS",
@@ -62,8 +64,11 @@ __all__ = [
     "UsageError",
     "agent_class",
     "compare",
+    "draw",
     "evaluate",
     "load",
+    "plot",
     "pretrained",
     "run_success_tests",
+    "watch",
 ]
