@@ -129,6 +129,7 @@ def test_the_plot_command(cli, tmp_path):
         ("b.npz --x steps", "Did you mean 'timesteps'"),
         ("b.npz --label a --label b", "one for each run"),
         ("b.npz new.npz", "new.npz, which has not been trained"),
+        (f"'{VERSION_1.with_name('comparison')}'", "holds a comparison"),
         ("missing", "cannot read missing"),
         ("other.csv", "not a progress log"),
         ("b.npz " * 33, "1 to 32 runs"),

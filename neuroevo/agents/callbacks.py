@@ -130,7 +130,7 @@ def read_log(path: Path) -> NDArray[np.void]:
                 raise ValueError
             for row in file:
                 if row.endswith("\n"):  # A kill may have cut the last one short.
-                    status = Status(*(kind(text) for kind, text in zip(kinds, row.split(","), strict=True)))
+                    status = Status._make(kind(text) for kind, text in zip(kinds, row.split(","), strict=True))
                     if not status.generation % history.stride:
                         history.record(status)
         return history.table(status)

@@ -71,7 +71,7 @@ def _history_of(run: object) -> NDArray[np.void]:
             f"a run is an agent, its file or its folder, not a {type(run).__name__}. List them: plot(a, b)"
         )
     path = Path(run)
-    if (path / "report.html").exists() and not (path / "agent.npz").exists():
+    if (path / "experiment.toml").exists() and not (path / "agent.npz").exists():
         raise UsageError(f"{path} holds a comparison, whose curves are in its report.html and its figures folder")
     if path.suffix.lower() == ".csv":
         return read_log(path)
