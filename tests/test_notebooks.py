@@ -97,14 +97,14 @@ def test_what_shows_under_a_cell(run):
         "agent.learn(1, progress_bar=False);",
         "try:\n    agent.learn(10**9, interrupt)\nexcept KeyboardInterrupt:\n    print(f'{agent.num_timesteps:,}')",
         "neuroevo.watch(agent)\nneuroevo.watch(agent, steps=3)",
-        "neuroevo.draw(agent)\nagent.plot()",
-        "%matplotlib inline\nagent.plot()",
+        "%matplotlib inline\nneuroevo.draw(agent)\nagent.plot()",
+        "agent.plot().show()\nfigure = agent.plot()",
         "figure = agent.plot('curve.svg')",
         "import neuroevo.experiments.workers as workers\nworkers.can_start_workers = lambda: False\n"
         "neuroevo.compare('Steer-v0', 'hill', seeds=2, evaluations=2, episodes=1, jobs=1);",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    _, learnt, quiet, stopped, watched, two, one, saved, compared = run(notebook, Client)
+    _, learnt, quiet, stopped, watched, two, mid_cell, saved, compared = run(notebook, Client)
 
     settings, bar, card = shown(learnt, "text/html")
     assert "rematch_episodes=1" in settings
@@ -115,6 +115,7 @@ def test_what_shows_under_a_cell(run):
     assert shown(stopped, "text/plain")[-1] == f"0%, fitness 1250 after {printed(stopped).strip()} steps"
     assert frame_counts(watched) == [1001, 4]
     assert printed(watched) == "Return: 1000 in the first 1,000 steps. For more, give steps=\nReturn: 3\n"
-    assert [len(shown(cell, "image/png")) for cell in (two, one)] == [2, 1]
+    assert [len(shown(cell, "image/png")) for cell in (two, mid_cell)] == [2, 2]
+    assert ["640x360" in text for text in shown(two, "text/plain")] == [False, True]  # The network, then the curve.
     assert quiet == saved == []
     assert shown(compared, "text/plain") == ["100%, 2 of 2 runs"]

@@ -16,20 +16,13 @@ _FILE_DPI, _SCREEN_DPI = 150, 96
 
 
 class Picture(Figure):
-    _was_displayed = False
-
     def deliver(self, file: str | os.PathLike[str] | None) -> Self:
         """Write it to the file, if there is one. Else, in a notebook, show it once by the end of the cell."""
         if file is not None:
             self._write(Path(file))
         elif shell := notebook_shell():
-
-            def show_if_unseen() -> None:
-                shell.events.unregister("post_execute", show_if_unseen)
-                if not self._was_displayed:  # As it is if it was the cell's last value.
-                    self.show()
-
-            shell.events.register("post_execute", show_if_unseen)
+            _waiting.append(self)
+            shell.events.register("post_execute", _show_waiting)  # IPython ignores a second registration.
         return self
 
     def _write(self, path: Path) -> None:
@@ -49,7 +42,19 @@ class Picture(Figure):
             pyplot.show()
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        self._was_displayed, png = True, io.BytesIO()
+        if self in _waiting:  # As the cell's last value, it must neither come twice nor overtake the others.
+            while (earlier := _waiting.pop(0)) is not self:
+                earlier.show()
+        png = io.BytesIO()
         self.savefig(png, format="png", dpi=2 * _SCREEN_DPI)  # Twice the pixels, for sharp screens.
         data = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": repr(self)}
         return data, {"image/png": {"width": round(self.get_figwidth() * _SCREEN_DPI)}}
+
+
+_waiting: list[Picture] = []
+"""Those that the running cell has made, and that nothing has displayed yet."""
+
+
+def _show_waiting() -> None:
+    while _waiting:
+        _waiting.pop(0).show()
