@@ -240,7 +240,7 @@ class Baseline(Learner):
         task = self._an_env(self.task)
         if not any(env is task.env for env in self._vec_env.lanes.envs):
             return ()
-        return task.interruptions, task.env.unwrapped.np_random  # A seeded reset replaces it.
+        return task.disturbances()
 
     def _restart_episodes_if_disturbed(self) -> None:
         """As SB3's `_setup_learn` does."""
@@ -258,15 +258,18 @@ class Baseline(Learner):
         def seconds() -> float:
             return self._snapshot.seconds + working_time() - started
 
+        def counted(timesteps: int) -> int:
+            return timesteps - self._vec_env.lanes.reset_steps + self._snapshot.evidence.timesteps
+
         def update_schedules(timesteps: int, _: int) -> None:
-            spent = seconds() if goal.unit == "seconds" else timesteps + self._snapshot.evidence.timesteps
+            spent = seconds() if goal.unit == "seconds" else counted(timesteps)
             model._current_progress_remaining = max(0.0, 1 - spent / goal.amount)
             self._annealing.advance(spent)
 
         def between_rollouts() -> None:
             nonlocal started
             before = self._snapshot
-            timesteps = model.num_timesteps + before.evidence.timesteps
+            timesteps = counted(model.num_timesteps)
             if timesteps - before.timesteps >= MIN_GENERATION_STEPS:
                 returns = self._vec_env.recent_returns
                 fitness = statistics.fmean(returns) if returns else math.nan

@@ -1,4 +1,4 @@
-"""A baseline's envs side by side: as a kernel where there can be one, and else as copies in Python."""
+"""A baseline's envs side by side: as a kernel where there can be one, as copies in Python, or as a vector env."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,10 +14,12 @@ from neuroevo.evaluation.choice import cannot_compile
 from neuroevo.evaluation.compiled import KernelEvaluator
 from neuroevo.evaluation.plain import PlainEvaluator
 from neuroevo.evaluation.translated import COMPILED, LASTING_CHANGE, audit
+from neuroevo.evaluation.vector import describe
 from neuroevo.networks.interface import Interface
 from neuroevo.tasks.episode import Arena
 from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import Env, kernel_env, time_limit
 
 Inputs = NDArray[np.float32]
@@ -30,9 +32,11 @@ class Lanes(ABC):
 
     Attributes:
         envs: The real envs that they step, or may.
+        reset_steps: Those so far that only reset a lane, and so are not counted.
     """
 
     compiled = True
+    reset_steps = 0
     description: str
     obstacle: str | None = None
 
@@ -163,8 +167,83 @@ class PythonLanes(Lanes):
         return self._inputs.copy(), rewards, terminated, truncated, finals
 
 
+class VectorLanes(Lanes):
+    """The lanes of the user's own vector env.
+
+    SB3 needs a step from every lane. So where NEXT_STEP's reset step cannot be avoided, it is put at the end of the
+    episode before, with no reward, and no step leads from one episode into another.
+    """
+
+    compiled = False
+    _task: VectorTask
+
+    def __init__(self, task: VectorTask, interface: Interface) -> None:
+        super().__init__(task, interface, task.arena.count, [task.env])
+        self._arena, self.description = task.arena, describe(task)
+        self._resets_at_once = self._arena.mode is AutoresetMode.SAME_STEP
+        self._restarts = self._arena.restarts_lanes
+        if self._arena.step_limit and not self._restarts:
+            raise UsageError(
+                f"{task.name} cannot reset one lane alone, so a baseline cannot cut its episodes short. "
+                "Give the time limit to whatever makes the env"
+            )
+
+    def _encoded(self, observations: Any) -> Inputs:
+        return self._interface.encode(observations).copy()  # An env may use its array again.
+
+    def reset(self, seeds: list[int]) -> Inputs:
+        self._lengths, self._delayed = np.zeros(self.count, np.int64), np.zeros((2, self.count), np.bool_)
+        with self._task.turn() as arena:
+            self._inputs = self._encoded(arena.reset(seeds if arena.seeds_lanes else seeds[0]))
+        return self._inputs
+
+    def step(self, numbers: NDArray[np.float32]) -> Step:
+        arena, before = self._arena, self._inputs
+        observations, rewards, *flags, info = arena.step(self._interface.decode(numbers))
+        rewards, (terminated, truncated) = np.array(rewards, np.float64), np.array(flags, np.bool_)
+        self._inputs = last = self._encoded(observations)
+        is_reset = (terminated | truncated) & self._resets_at_once
+        if self._restarts:
+            self._lengths += 1
+            truncated |= self._lengths == arena.step_limit
+            self._lengths[terminated | truncated] = 0
+            if (chosen := (terminated | truncated) & ~is_reset).any():
+                self._inputs = self._encoded(arena.restart(observations, chosen))
+        elif not self._resets_at_once:
+            (terminated, truncated), self._delayed, last = self._delayed, np.array([terminated, truncated]), before
+            rewards[terminated | truncated] = 0
+            self.reset_steps += int(np.count_nonzero(terminated | truncated))
+        finals = {
+            lane: self._final(info, lane, before) if is_reset[lane] else last[lane]
+            for lane in (terminated | truncated).nonzero()[0]
+        }
+        return self._inputs, rewards, terminated, truncated, finals
+
+    def _final(self, info: Any, lane: int, before: Inputs) -> Inputs:
+        """The last but one stands in, if the env does not tell an episode's last observation."""
+        final = info[lane].get("final_obs") if isinstance(info, list) else info.get("final_obs")
+        if final is None:
+            return before[lane]
+        if isinstance(info, list):
+            return self._interface.encode(final)
+        return self._interface.encode(final[lane]) if np.ndim(final) else self._interface.encode(final)[lane]
+
+
 def lanes_for(task: EnvTask, interface: Interface, count: int, compile: bool | None, old: Lanes | None = None) -> Lanes:
     """So many, or else the task's env alone. `old` ones lend their copies, and fix the count."""
+    if not isinstance(task, VectorTask):
+        lanes = _single_lanes(task, interface, count, compile, old)
+    elif compile:
+        raise cannot_compile(task, "it is a vector env")
+    elif old is not None and task.arena.count != count:
+        raise UsageError(f"this baseline steps {count} envs at a time, and {task.name} has {task.arena.count} lanes")
+    else:
+        lanes = VectorLanes(task, interface)
+    lanes.reset_steps = 0 if old is None else old.reset_steps
+    return lanes
+
+
+def _single_lanes(task: EnvTask, interface: Interface, count: int, compile: bool | None, old: Lanes | None) -> Lanes:
     inner, obstacle = kernel_env(task.env), None
     if compile is not False and inner is not None:
         return KernelLanes(

@@ -21,7 +21,7 @@ Logarithm = Annotated[float, Meta(ge=-20, le=20)]
 class Common:
     """Attributes:
     n_envs: Envs stepped side by side. An instance that cannot be copied is stepped alone, and
-        `n_steps` is then multiplied to keep the rollout's size.
+        `n_steps` is then multiplied to keep the rollout's size. A vector env has its own number.
     hidden, activation: SB3's `net_arch` and `activation_fn`.
     normalise, normalise_reward: `VecNormalize`'s `norm_obs` and `norm_reward`.
     anneal: Lower the learning rate linearly to zero over each `learn`.
@@ -90,7 +90,7 @@ class OnPolicy(Exploration, Common):
     n_steps: AtLeastTwo = 5
 
     def model_keywords(self, lanes: int, remaining: Callable[[], float]) -> dict[str, Any]:
-        return super().model_keywords(lanes, remaining) | {"n_steps": self.n_steps * (self.n_envs // lanes)}
+        return super().model_keywords(lanes, remaining) | {"n_steps": self.n_steps * max(1, self.n_envs // lanes)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +144,11 @@ class OffPolicy(Common):
     buffer_size: Annotated[int, Meta(ge=1, le=10**8)] = 1_000_000
     learning_starts: Steps = 100
     gradient_steps: Annotated[int, Meta(ge=-1, le=10**6)] = 1
+
+    def model_keywords(self, lanes: int, remaining: Callable[[], float]) -> dict[str, Any]:
+        """A vector env with more lanes than `n_envs` must not mean fewer updates for each step."""
+        steps = self.gradient_steps * (max(1, round(lanes / self.n_envs)) if self.gradient_steps > 0 else 1)
+        return super().model_keywords(lanes, remaining) | {"gradient_steps": steps}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,8 @@
 They are played in turn on the env itself, unless playing them side by side is sure to give the same.
 """
 
+import copy
+import functools
 import inspect
 import math
 import sys
@@ -11,27 +13,39 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from numpy.typing import NDArray
 
 from gym_compiled import KernelEnv, KernelVectorEnv
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.episodes import RESULT, Episodes, Results
 from neuroevo.evaluation.plain import Actor, play_in_turn
+from neuroevo.evaluation.seating import IDLE, LaneActor, play_on_lanes
 from neuroevo.tasks.episode import ENDLESS, Arena, Ending, endless, not_finite
 from neuroevo.tasks.generators import seed_all, turns
 from neuroevo.tasks.probing import independent_copies
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import Env, kernel_env, time_limit
 
 _KERNEL_LANES, _PLAIN_LANES = 1024, 16
 
 
 def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
+    if isinstance(task, VectorTask) and task.lane is not None and episodes.step_limit is not None:  # A success test.
+        with task.turn():
+            return play_predictor(agent, task.lane, episodes)
     takes_masks = "action_masks" in inspect.signature(agent.predict).parameters
-    is_masked = takes_masks and task.env.has_wrapper_attr("action_masks")
-    batches = (_is_sb3_model(agent) or getattr(agent, "predicts_batches", False)) and not is_masked
+    batches = _is_sb3_model(agent) or getattr(agent, "predicts_batches", False)
     agent = as_trained(agent)
+    if isinstance(task, VectorTask):
+        actor = _lanes_at_once if batches else _lanes_in_turn
+        lane_actor = functools.partial(actor, agent, task, _masks_of(task) if takes_masks else None)
+        results, _ = play_on_lanes(task, episodes, episodes.each, lane_actor)
+        return Results.of(results, episodes.each, int(results["length"].sum()), None)
 
+    is_masked = takes_masks and task.env.has_wrapper_attr("action_masks")
+    batches = batches and not is_masked
     inner, endings = kernel_env(task.env), None
     with task.lock:
         if batches and inner is not None:
@@ -89,6 +103,49 @@ def actor_of(agent: Any, masks: Any = None) -> Actor:
         starting = False
         # Table-driven envs use the action as a key.
         return action[()] if isinstance(action, np.ndarray) and action.ndim == 0 else action
+
+    return act
+
+
+def _masks_of(task: VectorTask) -> Any:
+    """A function that gives each lane's legal actions, if there are such."""
+    inner = task.env.unwrapped
+    if hasattr(inner, "call") and task.lane is not None and task.lane.env.has_wrapper_attr("action_masks"):
+        return functools.partial(inner.call, "action_masks")
+    return getattr(task.env, "action_masks", None) or getattr(inner, "action_masks", None)
+
+
+def _lanes_at_once(agent: Any, task: VectorTask, masks: Any, seats: NDArray[np.void]) -> LaneActor:
+    """One call of `predict` for all lanes of a vector env."""
+    memory, lengths = None, seats["length"]
+
+    def act(observations: Any) -> Any:
+        nonlocal memory
+        legal = {} if masks is None else {"action_masks": np.stack(masks())}
+        actions, memory = agent.predict(
+            observations, state=memory, episode_start=lengths == 0, deterministic=True, **legal
+        )
+        return actions
+
+    return act
+
+
+def _lanes_in_turn(agent: Any, task: VectorTask, masks: Any, seats: NDArray[np.void]) -> LaneActor:
+    """A call of `predict` for each lane that has a job. The others repeat an action, unless that may be illegal."""
+    space, split = copy.deepcopy(task.spaces()[1]), task.arena.split
+    space.seed(0)
+    actions, actors, legal = [space.sample()] * len(seats), dict[int, Actor](), list[Any]()
+
+    def act(observations: Any) -> Any:
+        legal[:] = masks() if masks else ()
+        jobs, lengths = seats["job"].tolist(), seats["length"].tolist()
+        for lane, observation in enumerate(split(observations)):
+            if lengths[lane] == 0:
+                actors[lane] = actor_of(agent, masks and functools.partial(legal.__getitem__, lane))
+            if jobs[lane] != IDLE or masks:
+                actions[lane] = actors[lane](observation)
+        batch: Any = create_empty_array(space, len(seats))
+        return concatenate(space, actions, batch)
 
     return act
 

@@ -19,6 +19,7 @@ from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.seeds import MAX_EPISODES
 from neuroevo.tasks.statistics import observing_with
 from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.vector_task import task_for
 
 
 class Verdict(NamedTuple):
@@ -51,7 +52,8 @@ def evaluate(
         agent: Anything with Stable-Baselines3's `predict`. An SB3 model that was trained inside a
             `VecNormalize` gets its observations normalised by it, so give the plain env. One
             that takes `action_masks` gets the env's.
-        env: An id, an env, or a function that makes one. By default, the agent's own.
+        env: An id, an env, a vector env, or a function that makes one. By default, the agent's own. A vector env
+            whose lanes cannot be seeded one by one plays episodes of its own choosing.
     """
     plan = Episodes(whole_number("seed", seed, least=0), whole_number("episodes", episodes, most=MAX_EPISODES))
     with _task_for(agent, env) as task, player(agent, task, threads) as play:
@@ -99,7 +101,7 @@ def _task_for(agent: Any, env: EnvLike | Task | None) -> Iterator[Task]:
     if isinstance(given, Task):
         yield given
     else:
-        with contextlib.closing(EnvTask(given, draws=turns.callers_states())) as task:
+        with contextlib.closing(task_for(given, draws=turns.callers_states())) as task:
             yield task
 
 

@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from neuroevo.errors import UsageError
 from neuroevo.tasks.wrappers import Env, is_bare, time_limit
@@ -39,6 +40,8 @@ class Arena:
     """
 
     def __init__(self, env: Env, name: str, is_checked: bool = False) -> None:
+        if isinstance(env, VectorEnv):
+            raise needs_single_env(name)
         self.name, self._time_limit = name, time_limit(env)
         is_checked = is_checked and "options" in inspect.signature(env.unwrapped.reset).parameters
         self.env, self._counts_steps = (env.unwrapped, True) if is_bare(env) and not is_checked else (env, False)
@@ -149,6 +152,10 @@ def total_so_far(episode: Any) -> float:
 
 def not_finite(env: str, what: str, step: int, seed: int | None) -> UsageError:
     return UsageError(f"{env} gave a NaN or infinite {what} at step {step} of the episode with seed {seed}")
+
+
+def needs_single_env(env: str) -> UsageError:
+    return UsageError(f"this needs a single env, and {env} is a vector env")
 
 
 def endless(env: str, seed: int | None) -> UsageError:

@@ -1,5 +1,6 @@
 """Getting an env from an id, an instance or a function."""
 
+import contextlib
 import dataclasses
 import functools
 import gc
@@ -10,16 +11,20 @@ from typing import Any, TypeAlias
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 from gymnasium.wrappers import TimeLimit
 
 from neuroevo.errors import UsageError, suggestion, summary_of, whole_number
 from neuroevo.tasks.generators import States, seed_all, turns
+from neuroevo.tasks.vector_layers import StepLimit, Vector, simplified
 from neuroevo.tasks.wrappers import Env, time_limit
 
 _MOST_PARTS = 64
+_DEFAULT_LANES = 16
 
 Maker: TypeAlias = Callable[[], Env]
-EnvLike: TypeAlias = str | Env | Callable[[], Env]
+Made: TypeAlias = tuple[Env, Maker | None]
+EnvLike: TypeAlias = str | Env | Vector | Callable[[], Env | Vector]
 
 
 @functools.cache
@@ -40,13 +45,14 @@ def _package_of(spec: EnvSpec) -> str:
 
 
 def make(id: str | EnvSpec, arguments: Mapping[str, Any]) -> Env:
-    """`gym.make`, with its failures as messages for the user."""
+    """`gym.make`, or `gym.make_vec` for an id that has no single env, with its failures as messages for the user."""
     announced_packages()
     if arguments.get("max_episode_steps") not in (None, -1):
         limit = whole_number("max_episode_steps", arguments["max_episode_steps"])
         arguments = {**arguments, "max_episode_steps": limit}
     try:
-        return gym.make(id, **arguments)
+        spec = _vector_only(id)
+        return gym.make(id, **arguments) if spec is None else _make_vector(spec, dict(arguments))
     except (gym.error.UnregisteredEnv, gym.error.DeprecatedEnv) as error:
         hint = suggestion(id, list(gym.registry)) if "Did you mean" not in str(error) else ""
         raise UsageError(
@@ -60,7 +66,27 @@ def make(id: str | EnvSpec, arguments: Mapping[str, Any]) -> Env:
         raise UsageError(f"cannot make {getattr(id, 'id', id)}{given}: {summary_of(error)}") from error
 
 
-def first_env(given: EnvLike, arguments: Mapping[str, Any], draws: States | None = None) -> tuple[Env, Maker | None]:
+def _vector_only(id: str | EnvSpec) -> EnvSpec | None:
+    """The id's spec, if that has only a `vector_entry_point`."""
+    if isinstance(id, str) and ":" in id:
+        module, _, id = id.partition(":")
+        with contextlib.suppress(ModuleNotFoundError):  # `gym.make` explains that.
+            importlib.import_module(module)
+    spec = gym.registry.get(id) if isinstance(id, str) else id
+    return spec if spec is not None and spec.entry_point is None else None
+
+
+def _make_vector(spec: EnvSpec, arguments: dict[str, Any]) -> Any:
+    """Only an env that is registered with a time limit is sure to take one."""
+    count = whole_number("num_envs", arguments.pop("num_envs", spec.kwargs.get("num_envs", _DEFAULT_LANES)), most=2**20)
+    limit = arguments.pop("max_episode_steps", None)
+    own_limit = spec.max_episode_steps and (None if limit == -1 else limit or spec.max_episode_steps)
+    spec = dataclasses.replace(spec, max_episode_steps=own_limit, kwargs=spec.kwargs | {"num_envs": count})
+    env = gym.make_vec(spec, **arguments)
+    return env if own_limit or limit in (None, -1) else StepLimit(env, limit)
+
+
+def first_env(given: EnvLike, arguments: Mapping[str, Any], draws: States | None = None) -> Made:
     """The env, and what makes another in any process. An instance has no maker: `deepcopy` resets many envs.
 
     Args:
@@ -75,7 +101,9 @@ def first_env(given: EnvLike, arguments: Mapping[str, Any], draws: States | None
     env = _repeatably(draws, _build, given, limit)
     if any(env.unwrapped is each.unwrapped for each in existing):
         return env, None
-    spec = _portable_spec(env) if getattr(env.unwrapped.spec, "id", None) in gym.registry else None
+    inner: Any = env.unwrapped
+    sample = inner.envs[0] if isinstance(inner, SyncVectorEnv) else env
+    spec = _portable_spec(sample) if getattr(sample.unwrapped.spec, "id", None) in gym.registry else None
     return env, functools.partial(_repeatably, draws, _build, given, limit, spec)
 
 
@@ -88,8 +116,8 @@ def _repeatably(draws: States | None, build: Callable[..., Env], *arguments: Any
 
 def _envs_within(value: Any, depth: int = 3) -> list[Env]:
     """The caller's envs that a function could hand out, as `lambda: envs[0]` does."""
-    if isinstance(value, gym.Env):
-        return [value]
+    if isinstance(value, gym.Env | VectorEnv):
+        return [simplified(value)]
     if not depth or isinstance(value, type) or inspect.ismodule(value):
         return []
     if inspect.isfunction(value):
@@ -100,17 +128,19 @@ def _envs_within(value: Any, depth: int = 3) -> list[Env]:
     return [env for part in parts for env in _envs_within(part, depth - 1)]
 
 
-def _build(env: Any, step_limit: int | None, spec: EnvSpec | None = None) -> Env:
+def _build(env: Any, step_limit: int | None, spec: EnvSpec | None = None) -> Any:
     announced_packages()
     if spec is not None:  # A function may call `gym.make` in a worker that never saw the id registered.
         gym.registry.setdefault(spec.id, spec)
-    made = env() if callable(env) and not isinstance(env, gym.Env) else env
-    if not isinstance(made, gym.Env):
+    made = simplified(env() if callable(env) and not isinstance(env, gym.Env | VectorEnv) else env)
+    if not isinstance(made, gym.Env | VectorEnv):
         raise UsageError(
-            f"env must be an id, a single gymnasium.Env, or a function that makes one, not {type(made).__name__}"
+            f"env must be an id, a gymnasium.Env or VectorEnv, or a function that makes one, not {type(made).__name__}"
         )
     if step_limit is None:
         return made
+    if isinstance(made, VectorEnv):
+        return StepLimit(made, whole_number("max_episode_steps", step_limit))
     if whole_number("max_episode_steps", step_limit) > (time_limit(made) or step_limit):
         raise UsageError(f"this env already ends after {time_limit(made):,} steps: give gym.make the longer limit")
     return TimeLimit(made, int(step_limit))
@@ -120,5 +150,7 @@ def _portable_spec(env: Env) -> EnvSpec:
     """The registry's entry, with its creator loaded: a worker may not have seen it registered."""
     assert env.unwrapped.spec is not None
     spec = gym.spec(env.unwrapped.spec.id)
-    creator: Any = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    return dataclasses.replace(spec, entry_point=creator)
+    field = "vector_entry_point" if spec.entry_point is None else "entry_point"
+    entry = getattr(spec, field)
+    creator: Any = load_env_creator(entry) if isinstance(entry, str) else entry
+    return dataclasses.replace(spec, **{field: creator})

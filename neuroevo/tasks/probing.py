@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+from gymnasium.vector.utils import batch_space
+
 from neuroevo.tasks.digests import digest
 from neuroevo.tasks.edits import EditTracker
 from neuroevo.tasks.episode import Arena, Ending, play
 from neuroevo.tasks.fingerprint import Path, assign, describe, is_shared
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import Env, time_limit
 
 _STEPS = 100
@@ -32,6 +36,8 @@ class Seeding(NamedTuple):
 
 def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
     """Of the task's env, or of a copy of it."""
+    if isinstance(task, VectorTask):
+        return _probe_vector(task)
     first_seed = task.seed_range().start
     arena = Arena(task.env if env is None else env, task.name)
     actions = copy.deepcopy(task.spaces()[1])
@@ -57,8 +63,32 @@ def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
     return Seeding(first == again, first != other, first)
 
 
+def _probe_vector(task: VectorTask) -> Seeding:
+    """Up to the end of any lane's episode."""
+
+    def trace(seed: int, seed_generators: Any) -> list[object]:
+        seed_generators(seed)
+        actions.seed(0)
+        seen: list[object] = [digest(arena.reset(seed))]
+        for _ in range(_STEPS):
+            answer = arena.step(actions.sample())
+            seen += map(digest, answer[:2])
+            if np.any(answer[2:4]):
+                break
+        return seen
+
+    first_seed = task.seed_range().start
+    with task.in_use(), task.turn() as arena:
+        actions = batch_space(task.spaces()[1], arena.count)
+        seeds = (first_seed, first_seed + arena.count, first_seed)
+        first, other, again = task.draws.seeded(lambda some, seed: [trace(each, seed) for each in some], seeds)
+    return Seeding(first == again, first != other)
+
+
 def shared_history(task: EnvTask) -> str | None:
     """A class attribute or global through which earlier episodes decide later ones, even in a new env."""
+    if isinstance(task, VectorTask):
+        return None
     tracker = task.track()
     shared = {path: tracker.now.values.get(path) for path in sorted(filter(is_shared, tracker.state), key=repr)}
     try:

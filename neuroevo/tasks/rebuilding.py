@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from neuroevo.errors import UsageError
-from neuroevo.tasks.recipes import Recipe
+from neuroevo.tasks.recipes import VECTOR, Recipe
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.vector_task import task_for
 
 _GIVE_THE_ENV = "Give the env: env= in Python, or --env on the command line"
 
@@ -16,9 +17,11 @@ def rebuilt(recipe: Recipe, **extra: Any) -> EnvTask:
     if not recipe.complete:
         changed = "a wrapped or changed " * bool(recipe.id and (recipe.alteration or recipe.unsaved))
         origin = changed + (recipe.id or "an env without an id")
+        if recipe.alteration.startswith(VECTOR):
+            origin = "a vector env" + (f" of {recipe.id}" if recipe.id else "")
         raise UsageError(f"this agent was trained on {origin}, which its file cannot rebuild. {_GIVE_THE_ENV}")
     try:
-        task = EnvTask(recipe.id or "", recipe.arguments | extra)
+        task = task_for(recipe.id or "", recipe.arguments | extra)
         if not extra.keys() - {"render_mode"}:
             _check_is_the_same(task, recipe)
     except UsageError as error:
@@ -41,11 +44,11 @@ def _check_is_the_same(task: EnvTask, recipe: Recipe) -> None:
 def named(recipe: Recipe, id: str, given: Mapping[str, Any]) -> EnvTask:
     """The env that the user names for it. Its own id, as `module:Id` needs, keeps the arguments that it had."""
     if not recipe.names(id):
-        return EnvTask(id, given)
+        return task_for(id, given)
     for name in recipe.unsaved:
         if name not in given:
             raise UsageError(
                 f"the env's argument {name} could not be saved: give it again, with --env-arg, "
                 "or in Python give the env itself"
             )
-    return EnvTask(id, {**recipe.arguments, **given})
+    return task_for(id, {**recipe.arguments, **given})

@@ -6,6 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+VECTOR = "vector "
+"""Begins the `alteration` of a vector env."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from neuroevo.tasks.edits import checksum
 from neuroevo.tasks.fingerprint import assign, is_shared
 from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.vector_statistics import normalisers_of, restore_normalisers
+from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import custom_layers
 
 Statistics: TypeAlias = dict[str, NDArray[Any]]
@@ -38,6 +40,8 @@ def _start_of(task: EnvTask, layer: int) -> tuple[str, NDArray[Any]]:
 
 def statistics_of(task: Task, kind: Any = gym.Wrapper, also: Container[str] = ()) -> Statistics:
     """The numbers that playing has changed in each wrapper that keeps more than counts, and any under `also`."""
+    if isinstance(task, VectorTask):
+        return normalisers_of(task, kind is gym.ObservationWrapper)
     layers = _wrappers(task, kind)
     if not (layers and isinstance(task, EnvTask) and task.is_tracked):
         return {}
@@ -58,6 +62,10 @@ def restore_statistics(task: Task, statistics: Statistics, kind: Any = gym.Wrapp
     """For such of those wrappers as this env has too, at the same depth."""
     if not (statistics and isinstance(task, EnvTask)):
         return
+    if isinstance(task, VectorTask):
+        with task.in_use():
+            restore_normalisers(task, statistics, kind is gym.ObservationWrapper)
+        return
     starts = {layer: _start_of(task, layer) for layer in _wrappers(task, kind)}
     layers = [layer for layer, (key, start) in starts.items() if np.array_equal(statistics.get(key, ()), start)]
     tracker = task.track()
@@ -71,6 +79,8 @@ def restore_statistics(task: Task, statistics: Statistics, kind: Any = gym.Wrapp
 
 def keeps_statistics(task: EnvTask) -> bool:
     """Whether copies of the env would each come to transform observations or rewards in their own way."""
+    if isinstance(task, VectorTask):
+        return bool(statistics_of(task))
     layers = _wrappers(task, gym.ObservationWrapper)
     lasting = [task.track().now.values.get(path) for path in (task.lasting() if layers else ()) if path[0] in layers]
     return bool(_wrappers(task, gym.wrappers.NormalizeReward)) or "f" in map(_kind_of, lasting)
@@ -79,11 +89,12 @@ def keeps_statistics(task: EnvTask) -> bool:
 @contextlib.contextmanager
 def observing_with(task: Task, statistics: Statistics) -> Iterator[None]:
     """For scoring: observation wrappers start from an agent's statistics, and afterwards have their own again."""
-    if not (statistics and isinstance(task, EnvTask) and _wrappers(task, gym.ObservationWrapper)):
+    is_vector = isinstance(task, VectorTask)
+    if not (statistics and isinstance(task, EnvTask) and (is_vector or _wrappers(task, gym.ObservationWrapper))):
         yield
         return
     with task.lock:
-        task.track()
+        task.seed_range()  # From then on, changes are tracked.
         own = statistics_of(task, gym.ObservationWrapper, statistics)
         restore_statistics(task, statistics, gym.ObservationWrapper)
         try:

@@ -8,7 +8,7 @@ import threading
 import warnings
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import gymnasium as gym
@@ -17,10 +17,10 @@ from gym_compiled import KernelEnv
 from neuroevo.errors import UsageError, summary_of
 from neuroevo.tasks.blueprints import Blueprint
 from neuroevo.tasks.edits import EditTracker, checksum
-from neuroevo.tasks.episode import Arena
+from neuroevo.tasks.episode import Arena, needs_single_env
 from neuroevo.tasks.fingerprint import Path, differences
 from neuroevo.tasks.generators import GlobalDraws, States
-from neuroevo.tasks.making import EnvLike, first_env
+from neuroevo.tasks.making import EnvLike, Made, first_env
 from neuroevo.tasks.recipes import Recipe, can_be_saved
 from neuroevo.tasks.seeds import MAX_EPISODES, SEED_RANGES
 from neuroevo.tasks.wrappers import Env, custom_layers, is_bare, kernel_env, time_limit
@@ -83,9 +83,19 @@ class EnvTask(Task):
         interruptions: Counts the times that the env may have lost an episode in progress.
     """
 
-    def __init__(self, env: EnvLike, arguments: Mapping[str, Any] | None = None, draws: States | None = None) -> None:
+    def __init__(
+        self,
+        env: EnvLike,
+        arguments: Mapping[str, Any] | None = None,
+        draws: States | None = None,
+        made: Made | None = None,
+    ) -> None:
+        """For what may be a vector env, call `task_for`."""
         self._id_given, self._arguments = env if isinstance(env, str) else None, dict(arguments or {})
-        self._env, self._maker = first_env(env, self._arguments, draws)
+        self._env, self._maker = made or first_env(env, self._arguments, draws)
+        if made is None and isinstance(self._env, gym.vector.VectorEnv):
+            _close_all([self._env] * bool(self._maker), os.getpid())
+            raise needs_single_env(self._id_given or type(self._env.unwrapped).__name__)
         self.id = getattr(self._env.unwrapped.spec, "id", None)
         self.draws, self.interruptions = GlobalDraws(), 0
         self._tracker: EditTracker | None = None
@@ -123,6 +133,11 @@ class EnvTask(Task):
                 self.track().go_on_from(before)
                 self.track().revision += 1  # Evaluators hold the old env.
         return self._env
+
+    @property
+    def sample(self) -> Env:
+        """The env whose classes and spaces choose the presets."""
+        return self.env
 
     @property
     def name(self) -> str:
@@ -218,6 +233,10 @@ class EnvTask(Task):
             with self.lock:
                 tracker.after_playing()
 
+    def disturbances(self) -> object:
+        """This changes when someone plays the env."""
+        return self.interruptions, self.env.unwrapped.np_random  # A seeded reset replaces it.
+
     def first_observations(self, seeds: range) -> list[Any]:
         with self.in_use():
             return [self.reset(seed) for seed in seeds]
@@ -309,11 +328,18 @@ class EnvTask(Task):
 
     def renew(self) -> None:
         """Close the env, if the task made it, so that its next use gets a new one with the same edits."""
+        if (tracker := self._tracker) is None or (maker := self._maker) is None:
+            self._shut(self._unedited)
+        else:
+            self._shut(lambda: Blueprint.of(tracker, maker, self.name))
+
+    def _unedited(self) -> Blueprint:
+        assert self._maker is not None
+        return Blueprint(self._maker, self.name, {}, set(), set(), {})
+
+    def _shut(self, blueprint: Callable[[], Blueprint]) -> None:
         if self._maker is not None and self._closed is None:
-            if self._tracker is None:
-                self._closed = Blueprint(self._maker, self.name, {}, set(), set(), {})
-            else:
-                self._closed = Blueprint.of(self._tracker, self._maker, self.name)
+            self._closed = blueprint()
             self._open[:] = [each for each in self._open if each is not self._env]
             self._env.close()
 

@@ -20,7 +20,7 @@ def layers_of(env: Env) -> Iterator[Env]:
     yield env
 
 
-def is_patched(layer: Env) -> bool:
+def is_patched(layer: object) -> bool:
     """Whether an attribute of the instance hides one of its methods."""
     return any(callable(getattr(type(layer), name, None)) for name in vars(layer))
 
