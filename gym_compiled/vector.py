@@ -120,7 +120,7 @@ class KernelVectorEnv(BatchVectorEnv):
             raise ValueError(f"max_episode_steps must be positive or -1 (none), not {max_episode_steps}")
         if env.render_mode == "human":
             raise ValueError("a vector env renders to 'rgb_array'; wrap it in HumanRendering to see it")
-        self.env, self.render_mode = env, env.render_mode
+        self.env, self.render_mode, self.max_episode_steps = env, env.render_mode, max_episode_steps
         self._batch = Batch(env.kernel, env.observation_space, env.action_space, num_envs, max_episode_steps)
         self._painters: list[Painter] = []
 

@@ -21,7 +21,7 @@ from neuroevo.experiments.records import Failure, Run
 from neuroevo.experiments.references import score_references
 from neuroevo.experiments.store import Key, Store, key_of
 from neuroevo.settings import as_dict
-from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.vector_task import task_for
 from neuroevo.workers import available_cores, physical_cores
 
 if TYPE_CHECKING:
@@ -135,9 +135,9 @@ def _values(env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: 
 
 
 def _env_table(env: Any, arguments: Mapping[str, Any] | None) -> dict[str, Any]:
-    if not isinstance(env, gym.Env):
+    if not isinstance(env, gym.Env | gym.vector.VectorEnv):
         return {"id": env, "args": dict(arguments or {})}
-    task = EnvTask(env, arguments)
+    task = task_for(env, arguments)
     recipe = task.recipe()
     if not recipe.complete:
         raise uncopyable(task)

@@ -35,6 +35,7 @@ from neuroevo.tasks.rebuilding import named, rebuilt
 from neuroevo.tasks.recipes import Recipe
 from neuroevo.tasks.statistics import Statistics, restore_statistics, statistics_of
 from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.vector_task import task_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -92,7 +93,7 @@ class Learner(ABC):
     ) -> Task:
         self._seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0, 2**64)
         limit = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
-        self._task = env if isinstance(env, Task) else EnvTask(env, {**(env_args or {}), **limit})
+        self._task = env if isinstance(env, Task) else task_for(env, {**(env_args or {}), **limit})
         self._recipes, self._history = {}, History()
         self._configure(self.default_settings(self._task) | preset_for(type(self), self._task) | dict(settings))
         return self._task
@@ -152,7 +153,7 @@ class Learner(ABC):
         """
         before = self._task
         task = named(self.recipe(), env, {}) if isinstance(env, str) else env
-        self._attach(task if isinstance(task, Task) else EnvTask(task), is_given=True)
+        self._attach(task if isinstance(task, Task) else task_for(task), is_given=True)
         if before is not None and not before.shares_env_with(self.task):
             before.close()
 

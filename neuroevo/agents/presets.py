@@ -44,7 +44,7 @@ def preset_for(agent: Any, task: Task) -> dict[str, Any]:
     """What an agent's class gets on a task."""
     if not isinstance(task, EnvTask) or task.id is None:
         return {}
-    env, inner = task.env, task.env.unwrapped
+    env, inner = task.sample, task.sample.unwrapped
     packages = [kind.__module__.partition(".")[0] for kind in reversed(type(inner).__mro__)]
     # Some of ours turn normalisation off, which suits only the env's own units.
     spaces = ("observation_space", "action_space")

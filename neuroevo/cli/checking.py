@@ -16,12 +16,16 @@ def check(
     """Say whether an env compiles, what that gains or what is in the way, and whether its seeds repeat."""
     import contextlib
 
-    from neuroevo.tasks.task import EnvTask
+    from neuroevo.evaluation.vector import describe
+    from neuroevo.tasks.vector_task import VectorTask, task_for
 
-    with contextlib.closing(EnvTask(env, key_values(env_arg))) as task:
+    with contextlib.closing(task_for(env, key_values(env_arg))) as task:
         print(task.name)
         _report_seeds(task)
-        _report_compiling(task)
+        if isinstance(task, VectorTask):
+            print(f"Compiles: no. It is {describe(task)}.")
+        else:
+            _report_compiling(task)
 
 
 def _report_seeds(task: Any) -> None:

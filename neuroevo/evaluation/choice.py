@@ -7,9 +7,11 @@ from neuroevo.evaluation.function import FunctionEvaluator
 from neuroevo.evaluation.parallel import ParallelEvaluator
 from neuroevo.evaluation.plain import PlainEvaluator
 from neuroevo.evaluation.translated import TranslatedEvaluator
+from neuroevo.evaluation.vector import VectorEvaluator
 from neuroevo.networks.interface import Interface
 from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import kernel_env
 from neuroevo.workers import available_cores, can_start_workers
 
@@ -20,6 +22,10 @@ def evaluator_for(task: Task, interface: Interface, threads: int | None, compile
         if compile:
             raise cannot_compile(task, "only envs are compiled")
         return FunctionEvaluator(task, interface)
+    if isinstance(task, VectorTask):
+        if compile:
+            raise cannot_compile(task, "it is a vector env")
+        return VectorEvaluator(task, interface)
     if compile is False:
         return _in_python(task, interface, threads)
     if (evaluator := _by_own_kernel(task, interface, threads)) is not None:

@@ -18,6 +18,7 @@ from neuroevo.tasks.blueprints import Blueprint
 from neuroevo.tasks.probing import Seeding, probe_seeding, shared_history
 from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.vector_task import task_for
 from neuroevo.tasks.wrappers import kernel_env
 
 _GRACE_SECONDS = 30
@@ -48,14 +49,14 @@ class Job:
         return f"{self.definition.agent} on {self.definition.env} with seed {self.seed}"
 
     def task(self) -> EnvTask:
-        return EnvTask(functools.partial(self.env.build, set()))
+        return task_for(functools.partial(self.env.build, set()))
 
 
 def plan(experiment: Experiment) -> list[Job]:
     """The jobs, seed by seed, so that a stopped experiment has as many runs of each agent."""
     jobs = []
     for env in experiment.env:
-        with contextlib.closing(EnvTask(env.id, env.args)) as task:
+        with contextlib.closing(task_for(env.id, env.args)) as task:
             jobs += _jobs_on(experiment, env, task)
     if not jobs:
         raise UsageError("this experiment has no runs: no agent's envs name any of its envs")
