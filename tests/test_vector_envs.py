@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import multiprocessing
 
 import gymnasium as gym
 import numpy as np
@@ -229,6 +230,7 @@ def test_an_id_with_only_a_vector_entry_point_on_the_command_line(cli):
     assert cli(f"{command} --evaluations 128 --resume")[0] == 0
     assert cli("evaluate run/agent.npz --env vector_envs:Fuses-v0 --episodes 5")[0] == 0
     assert "Seeds repeat: yes" in cli("check Fuses-v0")[1]
+    assert "needs a single env" in cli("watch run/agent.npz --env Fuses-v0 --video a.gif")[2]
     assert "is a vector env" in cli(f"{command}2 --compile")[2]
 
 
@@ -296,6 +298,18 @@ def test_compare_takes_a_function_and_refuses_an_instance(tmp_path):
     assert [row["agent"].split()[0] for row in rows] == ["es", "a2c"]
     with pytest.raises(UsageError, match="Give a function"):
         neuroevo.compare(native(), ["es"], **options)
+
+
+def test_an_async_env_can_be_made_in_a_comparisons_worker():
+    import joblib  # noqa: F401  (Registers the start method that its workers have.)
+
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("loky", force=True)
+    try:
+        returns = neuroevo.evaluate(Constant(), lambda: carts(1, NEXT, AsyncVectorEnv), episodes=2)
+    finally:
+        multiprocessing.set_start_method(before, force=True)
+    assert returns.tolist() == neuroevo.evaluate(Constant(), cart, episodes=2).tolist()
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import functools
 import gc
 import importlib.metadata
 import inspect
-from collections.abc import Callable, Mapping
+import multiprocessing
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import gymnasium as gym
@@ -15,6 +16,7 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 from gymnasium.wrappers import TimeLimit
 
 from neuroevo.errors import UsageError, suggestion, summary_of, whole_number
+from neuroevo.tasks.episode import needs_single_env
 from neuroevo.tasks.generators import States, seed_all, turns
 from neuroevo.tasks.vector_layers import StepLimit, Vector, simplified
 from neuroevo.tasks.wrappers import Env, time_limit
@@ -78,6 +80,8 @@ def _vector_only(id: str | EnvSpec) -> EnvSpec | None:
 
 def _make_vector(spec: EnvSpec, arguments: dict[str, Any]) -> Any:
     """Only an env that is registered with a time limit is sure to take one."""
+    if "render_mode" in arguments:
+        raise needs_single_env(spec.id)
     count = whole_number("num_envs", arguments.pop("num_envs", spec.kwargs.get("num_envs", _DEFAULT_LANES)), most=2**20)
     limit = arguments.pop("max_episode_steps", None)
     own_limit = spec.max_episode_steps and (None if limit == -1 else limit or spec.max_episode_steps)
@@ -109,9 +113,22 @@ def first_env(given: EnvLike, arguments: Mapping[str, Any], draws: States | None
 
 def _repeatably(draws: States | None, build: Callable[..., Env], *arguments: Any) -> Env:
     """An env that draws its maze from `np.random` must be the same env each time that it is made."""
-    with turns.take():
+    with turns.take(), _usual_start_method():
         draws.restore() if draws else seed_all(0)
         return build(*arguments)
+
+
+@contextlib.contextmanager
+def _usual_start_method() -> Iterator[None]:
+    """In our workers the default is loky's, which cannot hand an `AsyncVectorEnv`'s shared memory to its processes."""
+    if multiprocessing.get_start_method(allow_none=True) != "loky":
+        yield
+        return
+    multiprocessing.set_start_method(None, force=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method("loky", force=True)
 
 
 def _envs_within(value: Any, depth: int = 3) -> list[Env]:
