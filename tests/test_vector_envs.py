@@ -17,6 +17,7 @@ from neuroevo import UsageError
 from neuroevo.catalogue import agent_class
 from neuroevo.evaluation.choice import evaluator_for
 from neuroevo.evaluation.episodes import Episodes
+from neuroevo.evaluation.scoring import player
 
 NEXT, SAME, DISABLED = MODES = (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP, AutoresetMode.DISABLED)
 SMALL = {"seed": 3, "pairs": 5, "hidden": 3, "recurrent": True}
@@ -343,9 +344,10 @@ class TestEnvPool:
 
     def test_a_step_that_ctrl_c_left_unanswered_does_no_harm(self, pool):
         env = pool(max_episode_steps=5)
-        env.reset()
+        agent = neuroevo.ES(env, **SMALL)
         env.send(np.zeros(3, int))
-        assert neuroevo.evaluate(Constant(), env, 3).tolist() == [5, 5, 5]
+        with player(agent, agent.task, 1) as play:
+            assert play(Episodes(0, 3)).lengths.tolist() == [[5, 5, 5]]
 
     def test_a_baseline_meets_no_reset_step(self, pool):
         agent, stored = a2c(pool(), 64)
