@@ -14,7 +14,6 @@ from typing import Any
 
 import envpool
 import gymnasium as gym
-import numpy as np
 from timing import Work
 
 import neuroevo
@@ -39,15 +38,17 @@ NAMES = {
 }
 
 
-def bare(env: Any, calls: int) -> Work:
-    space = env.single_action_space
-    space.seed(0)
-    actions = [np.array([space.sample() for _ in range(env.num_envs)]) for _ in range(64)]
+def bare(env: Any, agent: Any, calls: int) -> Work:
+    """With actions that the agent took earlier, since the cost of MuJoCo's step depends on what the body does."""
+    observations, actions = env.reset()[0], []
+    for _ in range(calls):
+        actions.append(agent.predict(observations)[0])
+        observations = env.step(actions[-1])[0]
 
     def work() -> float:
         env.reset()
-        for index in range(calls):
-            env.step(actions[index & 63])
+        for each in actions:
+            env.step(each)
         return calls * int(env.num_envs)
 
     return work
@@ -82,7 +83,7 @@ def rows(name: str, lanes: int, clock: Callable[[], float]) -> Iterator[tuple[st
     if name != "sync":  # Whose envs are stepped directly.
         env.step = counted_step
 
-    works = (bare(env, 400 if name == "mujoco" else 2000), train, score)
+    works = (bare(env, agent, 400 if name == "mujoco" else 2000), train, score)
     rounds = [list(map(measured, works)) for _ in range(ROUNDS + 1)][1:]
     (theirs, _), *ours = map(max, zip(*rounds, strict=True))
     for what, (our, busy) in zip(("`es` training", "Scoring"), ours, strict=True):

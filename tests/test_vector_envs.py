@@ -322,17 +322,19 @@ def pool():
 class TestEnvPool:
     @pytest.mark.parametrize("wrap", [lambda env: env, Same])
     def test_scores_are_those_of_a_loop_over_each_lane(self, pool, wrap):
-        agent, expected = neuroevo.ES(cart(), **SMALL, compile=False).learn(evaluations=20), {}
-        for lane in range(3):
-            alone = pool(num_envs=1, seed=5 + lane)
-            for episode in range(lane, 10, 3):
-                (observations, _), memory, ended, expected[episode] = alone.reset(), None, False, 0
-                while not ended:
-                    actions, memory = agent.predict(observations, memory)
-                    observations, rewards, terminated, truncated, _ = alone.step(actions)
-                    expected[episode], ended = expected[episode] + rewards[0], terminated[0] or truncated[0]
-        assert len(set(expected.values())) > 2
-        assert neuroevo.evaluate(agent, wrap(pool(seed=5)), 10).tolist() == [expected[each] for each in range(10)]
+        agent, expected = neuroevo.ES(cart(), **SMALL, compile=False).learn(evaluations=20), []
+        lanes, clocks = [pool(num_envs=1, seed=5 + lane) for lane in range(3)], [0, 0, 0]
+        for episode in range(10):
+            lane = episode % 3 if wrap is Same else np.argmin(clocks)  # Or else the first that is free.
+            (observations, _), memory, ended, total = lanes[lane].reset(), None, False, 0
+            while not ended:
+                actions, memory = agent.predict(observations, memory)
+                observations, rewards, terminated, truncated, _ = lanes[lane].step(actions)
+                total, ended = total + rewards[0], terminated[0] or truncated[0]
+            expected.append(total)
+            clocks[lane] += total + 1
+        assert len(set(expected)) > 2
+        assert neuroevo.evaluate(agent, wrap(pool(seed=5)), 10).tolist() == expected
 
     def test_a_run_repeats_with_the_pools_seed_and_steps_no_idle_lane(self, pool):
         env, stepped = pool(num_envs=32, seed=1), []

@@ -82,8 +82,10 @@ class _Seating:
         self.seats, self._table = np.zeros(arena.count, SEAT), np.zeros(1, _TABLE)
         self.seats["job"] = IDLE
         # Lanes may differ, and one with short episodes must not play more than its share of a policy's score.
+        # A pool's cannot.
         self.seats["next_job"] = (np.arange(arena.count) - episodes.first_seed % arena.count) % arena.count
-        has_shares, resets_itself = jobs == episodes.each, arena.mode is not AutoresetMode.DISABLED
+        has_shares = jobs == episodes.each and not arena.skips_lanes
+        resets_itself = arena.mode is not AutoresetMode.DISABLED
         longest = max(time_limit or 0, arena.step_limit or 0, ENDLESS)
         self._table[0] = (_refill(arena), resets_itself, has_shares, arena.step_limit or 0, longest, 0, 0, 0)
 
