@@ -11,11 +11,13 @@ from neuroevo.agents.notebook import notebook_shell
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.predictors import as_trained
 from neuroevo.reports.episodes import Episode, check_can_render, show, show_inline, write_video
+from neuroevo.tasks.episode import needs_single_env
 from neuroevo.tasks.generators import seed_all, turns
 from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.rebuilding import named, rebuilt
 from neuroevo.tasks.statistics import observing_with
 from neuroevo.tasks.task import EnvTask, Task
+from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import time_limit
 
 if TYPE_CHECKING:
@@ -102,6 +104,8 @@ def _rendering(task: Task) -> Iterator[EnvTask]:
     """The task, or its twin, with an env that renders to arrays. It is left as it was."""
     if not isinstance(task, EnvTask):
         raise UsageError("a fitness function has no episodes to watch")
+    if isinstance(task, VectorTask):
+        raise needs_single_env(task.name)
     check_can_render(task.env)
     inner = task.env.unwrapped
     mode, takes_mode = inner.render_mode, "render_mode" in inspect.signature(type(inner)).parameters
