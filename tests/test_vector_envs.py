@@ -125,6 +125,11 @@ def test_what_the_lanes_declare_holds():
     assert neuroevo.run_success_tests(agent) == neuroevo.run_success_tests(single) != []
 
 
+def test_a_network_too_wide_for_blocks():
+    wide = {"hidden": (96, 96), "recurrent": False, "pairs": 15}
+    assert outcome(Same(carts(5)), **wide) == outcome(cart(), compile=False, **wide)
+
+
 def test_nested_and_discrete_spaces():
     def make():
         env = gym.make("Blackjack-v1", max_episode_steps=9)
@@ -174,10 +179,10 @@ def test_a_time_limit_of_ours_on_a_sync_env():
     assert neuroevo.evaluate(neuroevo.ES(carts(2), max_episode_steps=3), episodes=3).tolist() == [3, 3, 3]
 
 
-@pytest.mark.parametrize(("what", "step"), [("reward", 3), ("observation", 3)])
-def test_nan_is_reported_with_its_place(what, step):
-    agent = neuroevo.ES(Fuses(lengths=[9] * 4, poison=what), seed=0)
-    with pytest.raises(UsageError, match=f"lane 2 of Fuses gave a NaN or infinite {what} at step {step} .* seed 7"):
+@pytest.mark.parametrize(("what", "lanes"), [("reward", 4), ("observation", 4), ("observation", 3)])
+def test_nan_is_reported_with_its_place(what, lanes):
+    agent = neuroevo.ES(Fuses(lanes, lengths=[9] * lanes, poison=what), seed=0)
+    with pytest.raises(UsageError, match=f"lane 2 of Fuses gave a NaN or infinite {what} at step 3 .* seed 7"):
         neuroevo.evaluate(agent, seed=7)
 
 

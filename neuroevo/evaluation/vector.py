@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from gymnasium.wrappers import TimeLimit
 
+from neuroevo.errors import UsageError
 from neuroevo.evaluation.episodes import TALLIED, Episodes, Evaluator, Results
 from neuroevo.evaluation.lane_networks import LaneNetworks
 from neuroevo.evaluation.plain import NetworkPlayer, PlainEvaluator
@@ -41,6 +42,8 @@ class VectorEvaluator(Evaluator):
 
     def __init__(self, task: VectorTask, interface: Interface) -> None:
         super().__init__(task, interface)
+        if interface.masked:
+            raise UsageError(f"an evolved agent's action masks need a single env, and {task.name} is a vector env")
         self.description = describe(task)
         self._plan = functools.lru_cache(maxsize=32)(functools.partial(Plan, interface=interface))
         self._in_turn = NetworkPlayer(cast(Arena, _InTurn(task)), task.draws, interface) if task.single_envs else None
