@@ -9,7 +9,7 @@ from neuroevo.errors import import_extra, unknown
 from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.task import Task
 
-BASELINES = ("ppo", "a2c", "dqn", "sac", "recurrentppo")
+BASELINES = ("ppo", "a2c", "dqn", "sac", "recurrentppo", "maskableppo")
 """Stable-Baselines3's agents, which need the `sb3` extra."""
 
 

@@ -113,7 +113,7 @@ class Agent(Learner):
         if network.weights.shape != (network.layout.size,) or not np.isfinite(network.weights).all():
             raise cannot_hold(f"its layout needs {network.layout.size:,} finite weights")
         self.init = Init(origin, digest_of(policy), network)
-        self.interface = interface_following(policy, task)
+        self.interface = interface_following(policy, task, self._is_masked(task))
         self._configure(settings_following(policy, self, given))
         if isinstance(source, Agent):
             restore_statistics(task, source.wrapper_statistics())
@@ -142,7 +142,7 @@ class Agent(Learner):
 
     @classmethod
     def default_settings(cls, task: Task | None = None) -> dict[str, Any]:
-        defaults = {**super().default_settings(), **cls.algorithm_class.training_defaults}
+        defaults = {**super().default_settings(task), **cls.algorithm_class.training_defaults}
         return defaults if task is None or isinstance(task, EnvTask) else defaults | {"normalise": False}
 
     @property

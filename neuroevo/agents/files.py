@@ -69,7 +69,7 @@ class Saved:
     def interface(self) -> Interface:
         try:
             observed, acted = map(space_from, self.spaces)
-            return Interface(observed, acted, self.mirror, self.origin)
+            return Interface(observed, acted, self.mirror, self.origin, self.settings.get("masks") is True)
         except Exception as error:  # Gymnasium's spaces check their arguments in many ways.
             raise damaged(f"its spaces make no sense ({error})") from None
 

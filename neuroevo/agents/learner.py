@@ -35,7 +35,7 @@ from neuroevo.tasks.rebuilding import named, rebuilt
 from neuroevo.tasks.recipes import Recipe
 from neuroevo.tasks.statistics import Statistics, restore_statistics, statistics_of
 from neuroevo.tasks.task import EnvTask, Task
-from neuroevo.tasks.vector_task import task_for
+from neuroevo.tasks.vector_task import VectorTask, task_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,11 +99,22 @@ class Learner(ABC):
         return self._task
 
     def _interface_for(self, task: Task, mirror: Mirror | None, normalise: bool) -> Interface:
-        interface, seeds = Interface(*task.spaces(), mirror), task.seed_range()
+        interface, seeds = Interface(*task.spaces(), mirror, None, self._is_masked(task)), task.seed_range()
         interface.check_mirror()
         if not (normalise and isinstance(task, EnvTask) and interface.continuous().any()):
             return interface
-        return Interface(*task.spaces(), mirror, interface.origin_for(*task.first_observations(seeds[:2])))
+        origin = interface.origin_for(*task.first_observations(seeds[:2]))
+        return Interface(*task.spaces(), mirror, origin, interface.masked)
+
+    def _is_masked(self, task: Task) -> bool:
+        masks = bool(self.settings.get("masks"))
+        if masks and not task.has_masks():
+            raise UsageError(
+                f'masks=True needs discrete actions and action_masks() or info["action_mask"], which {task.name} lacks'
+            )
+        if masks and isinstance(task, VectorTask):
+            raise UsageError(f"training with action masks needs a single env. Give {task.name} as one, or masks=False")
+        return masks
 
     @classmethod
     @abstractmethod
@@ -113,7 +124,8 @@ class Learner(ABC):
     @classmethod
     def default_settings(cls, task: Task | None = None) -> dict[str, Any]:
         """Before any preset."""
-        return defaults_of(*cls.settings_classes())
+        defaults = defaults_of(*cls.settings_classes())
+        return defaults | {"masks": task.has_masks()} if task is not None and "masks" in defaults else defaults
 
     @classmethod
     def checked_settings(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -290,10 +302,15 @@ class Learner(ABC):
         return getattr(self.status, unit)
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """The action and the next memory, for one observation or a batch, as in Stable-Baselines3."""
-        return self.policy.predict(observation, state, episode_start, deterministic)
+        """The action and the next memory, for one observation or a batch, as in Stable-Baselines3 and sb3-contrib."""
+        return self.policy.predict(observation, state, episode_start, deterministic, action_masks)
 
     predict.defers_to_policy = True  # type: ignore[attr-defined]
 

@@ -13,7 +13,7 @@ from neuroevo.algorithms.search import Algorithm, Search
 from neuroevo.errors import UsageError
 from neuroevo.networks.layout import Layout
 
-_OF_THE_INPUTS = ("normalise", "mirror")
+_OF_THE_INTERFACE = ("normalise", "mirror", "masks")
 
 
 def retuned(
@@ -40,7 +40,7 @@ def retuned(
     for name, value in old.items():
         if (updated := algorithm.retuned(state, name, search_for(training))) is not None:
             state = updated
-        elif name in _OF_THE_INPUTS or not _are_equal(first_state(), first_state(**{name: value})):
+        elif name in _OF_THE_INTERFACE or not _are_equal(first_state(), first_state(**{name: value})):
             raise UsageError(
                 f"{name} cannot be changed: this run's networks or search were built with {name}={value}. "
                 "Start a new run from its policy instead, with init= or --init"

@@ -28,6 +28,7 @@ class Training:
         normalise: Standardise observations by their running mean and deviation.
         bias: Give each neuron a bias weight.
         mirror: Use the env's declared mirror symmetry, so that only one side must be learnt.
+        masks: Take only the actions that the env's masks allow. By default, if it has any.
         stop_when_solved: Run the env's success tests after each generation, and stop when they
             pass. By default, as the env asks.
     """
@@ -37,6 +38,7 @@ class Training:
     normalise: bool = True
     bias: bool = True
     mirror: bool = False
+    masks: bool = False
     stop_when_solved: bool | None = None
 
 

@@ -78,7 +78,7 @@ def typical_weight(network: Network) -> float:
     return math.sqrt(math.fsum(np.square(network.weights, dtype=float)) / max(1, links))
 
 
-def interface_following(policy: Policy, task: Task) -> Interface:
+def interface_following(policy: Policy, task: Task, masked: bool) -> Interface:
     """The task's spaces, seen as the policy sees its own."""
     own = policy.interface
     try:
@@ -87,4 +87,4 @@ def interface_following(policy: Policy, task: Task) -> Interface:
         raise cannot_hold(str(error).replace("the agent", "it", 1)) from None
     if own.mirror is not None and own.mirror != task.declared("mirror", None):
         raise cannot_hold(f"it uses a mirror that {task.name} does not declare")
-    return Interface(*task.spaces(), own.mirror, own.origin)
+    return Interface(*task.spaces(), own.mirror, own.origin, masked)

@@ -74,6 +74,7 @@ class Baseline(Learner):
     """
 
     model_class: ClassVar[Any]
+    masked_model_class: ClassVar[Any]  # For one that has the setting `masks`.
     policy_name: ClassVar[str] = "MlpPolicy"
     settings_class: ClassVar[type[Common]]
     action_spaces: ClassVar[tuple[str, ...]] = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
@@ -128,6 +129,10 @@ class Baseline(Learner):
     def _common(self) -> Common:
         return self._settings[0]
 
+    @property
+    def _sb3_class(self) -> Any:
+        return self.masked_model_class if self.interface.masked else self.model_class
+
     def _an_env(self, task: Task) -> EnvTask:
         if not isinstance(task, EnvTask):
             raise UsageError(f"{self.name} needs an env, not a fitness function")
@@ -153,7 +158,7 @@ class Baseline(Learner):
             epsilon=VARIANCE_FLOOR,
         )
         seed = int(episode_entropy(self.seed, self.name).generate_state(3)[-1])
-        model = self.model_class(
+        model = self._sb3_class(
             self.policy_name, env, seed=seed, device="cpu", policy_kwargs=settings.policy_keywords(), **keywords
         )
         model.set_logger(Logger(None, []))  # SB3's own makes a temporary folder for each run.
@@ -185,7 +190,7 @@ class Baseline(Learner):
     def policy(self) -> BaselinePolicy:
         parameters = self._snapshot.parameters
         if self._policy is None or self._policy.parameters is not parameters:
-            policy_class = self.model_class.policy_aliases[self.policy_name]
+            policy_class = self._sb3_class.policy_aliases[self.policy_name]
             keywords = self._common.policy_keywords()
             if self.settings.get("use_sde"):  # In training, it is the model that tells its policy.
                 keywords["use_sde"] = True

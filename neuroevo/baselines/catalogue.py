@@ -1,14 +1,30 @@
 """The baselines, by name."""
 
+from typing import Any
+
 import sb3_contrib
 import stable_baselines3 as sb3
 
 from neuroevo.baselines import settings
 from neuroevo.baselines.baseline import Baseline
+from neuroevo.tasks.task import Task
 
 
 class PPO(Baseline):
-    name, model_class, settings_class = "ppo", sb3.PPO, settings.PPO
+    """On an env with action masks, it is sb3-contrib's MaskablePPO."""
+
+    name, model_class, settings_class = "ppo", sb3.PPO, settings.MaskablePPO
+    masked_model_class = sb3_contrib.MaskablePPO
+
+
+class MaskablePPO(PPO):
+    """`ppo`, refusing an env that has no action masks."""
+
+    name = "maskableppo"
+
+    @classmethod
+    def default_settings(cls, task: Task | None = None) -> dict[str, Any]:
+        return super().default_settings() | {"masks": True}
 
 
 class A2C(Baseline):
@@ -30,4 +46,4 @@ class RecurrentPPO(Baseline):
     policy_name = "MlpLstmPolicy"
 
 
-CLASSES: dict[str, type[Baseline]] = {each.name: each for each in (PPO, A2C, DQN, SAC, RecurrentPPO)}
+CLASSES: dict[str, type[Baseline]] = {each.name: each for each in (PPO, MaskablePPO, A2C, DQN, SAC, RecurrentPPO)}

@@ -138,6 +138,10 @@ class PythonLanes(Lanes):
         self._inputs = np.zeros((len(envs), interface.inputs), np.float32)
         self._writers = [interface.writer(row) for row in self._inputs]
         self._steps = [0] * len(envs)
+        self._masks = [arena.masks() for arena in self._arenas if interface.masked]
+
+    def action_masks(self) -> list[NDArray[np.float32]]:
+        return [self._interface.legal(masks(), 1)[0] for masks in self._masks]
 
     def _observe(self, lane: int, observation: Any) -> None:
         try:
@@ -245,6 +249,11 @@ def lanes_for(task: EnvTask, interface: Interface, count: int, compile: bool | N
 
 def _single_lanes(task: EnvTask, interface: Interface, count: int, compile: bool | None, old: Lanes | None) -> Lanes:
     inner, obstacle = kernel_env(task.env), None
+    if interface.masked and compile is not False:
+        obstacle = "a baseline reads action masks from the env itself"
+        if compile:
+            raise cannot_compile(task, obstacle)
+        compile = False
     if compile is not False and inner is not None:
         return KernelLanes(
             task, interface, KernelVectorEnv(inner, count, time_limit(task.env), AutoresetMode.SAME_STEP)

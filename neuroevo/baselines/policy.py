@@ -87,8 +87,15 @@ class BaselinePolicy:
         return network
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
+        if action_masks is not None and not self.interface.masked:
+            raise UsageError("this baseline takes no action masks: only ppo does, if it was trained with them")
         inputs = self.interface.encode(observation)
         batch, mean, variance = (np.atleast_2d(inputs), self.parameters.mean, self.parameters.variance)
         if not np.isfinite(batch).all():
@@ -97,9 +104,10 @@ class BaselinePolicy:
             batch = batch * self.parameters.gain
         if mean is not None and variance is not None:
             batch = np.clip((batch - mean) / np.sqrt(variance + VARIANCE_FLOOR), -CLIP, CLIP).astype(np.float32)
+        legal = {} if action_masks is None else {"action_masks": self.interface.legal(action_masks, len(batch))}
         with torch_threads(1):  # More gain nothing on so small a network, and crawl on a busy machine.
             if not deterministic and self._keywords.get("use_sde"):
                 self._network.reset_noise(len(batch))  # Else it is one draw for ever, at the untrained size.
-            actions, state = self._network.predict(batch, state, episode_start, deterministic)
+            actions, state = self._network.predict(batch, state, episode_start, deterministic, **legal)
         numbers = self._flat.numbers(actions)
         return self.interface.decode(numbers if inputs.ndim == 2 else numbers[0]), state

@@ -129,6 +129,28 @@ class PPO(OnPolicy):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MaskablePPO(PPO):
+    """Attributes:
+    masks: Take only the actions that the env's masks allow, as sb3-contrib's MaskablePPO. By default, if it has any.
+    """
+
+    NOT_KEYWORDS: ClassVar[tuple[str, ...]] = (*PPO.NOT_KEYWORDS, "masks")
+    _FOR_CONTINUOUS_ACTIONS: ClassVar = ("use_sde", "sde_sample_freq", "log_std_init")
+
+    masks: bool = False
+
+    def model_keywords(self, lanes: int, remaining: Callable[[], float]) -> dict[str, Any]:
+        return self._taken(super().model_keywords(lanes, remaining))
+
+    def policy_keywords(self) -> dict[str, Any]:
+        return self._taken(super().policy_keywords())
+
+    def _taken(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        unknown = self._FOR_CONTINUOUS_ACTIONS if self.masks else ()
+        return {name: value for name, value in keywords.items() if name not in unknown}
+
+
+@dataclass(frozen=True, kw_only=True)
 class RecurrentPPO(PPO):
     POLICY_KEYWORDS: ClassVar[tuple[str, ...]] = (*PPO.POLICY_KEYWORDS, "lstm_hidden_size", "enable_critic_lstm")
 

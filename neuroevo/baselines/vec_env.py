@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-from neuroevo.baselines.lanes import Inputs, Lanes
+from neuroevo.baselines.lanes import Inputs, Lanes, PythonLanes
 from neuroevo.errors import UsageError
 from neuroevo.networks.interface import BOUNDED, CHOICE, Interface, Space
 
@@ -102,7 +102,7 @@ class TrainingVecEnv(VecEnv):
         """The task closes its envs itself."""
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        if attr_name != "render_mode":
+        if attr_name not in ("render_mode", "action_masks"):  # MaskablePPO asks only whether the second exists.
             raise AttributeError("read attributes from the env that the agent was given")
         return [None for _ in self._get_indices(indices)]
 
@@ -110,6 +110,8 @@ class TrainingVecEnv(VecEnv):
         raise AttributeError("set attributes on the env that the agent was given")
 
     def env_method(self, method_name: str, *arguments: Any, indices: Any = None, **keywords: Any) -> list[Any]:
+        if method_name == "action_masks" and isinstance(self.lanes, PythonLanes):
+            return self.lanes.action_masks()
         raise AttributeError("call methods on the env that the agent was given")
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:

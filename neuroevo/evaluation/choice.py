@@ -53,7 +53,8 @@ def cannot_compile(task: Task, obstacle: object) -> UsageError:
 
 
 def _by_own_kernel(task: Task, interface: Interface, threads: int | None) -> Evaluator | None:
-    if isinstance(task, EnvTask) and interface.origin is None and (inner := kernel_env(task.env)) is not None:
+    is_plain = interface.origin is None and not interface.masked
+    if isinstance(task, EnvTask) and is_plain and (inner := kernel_env(task.env)) is not None:
         return KernelEvaluator(task, inner, interface, threads or available_cores())
     return None
 

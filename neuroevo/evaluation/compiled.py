@@ -45,7 +45,7 @@ class Rollouts:
         self._kernel, self._entry_points, self._threads = kernel, entry_points, threads
         plan_for = functools.lru_cache(maxsize=32)(lambda layout: Plan(layout, interface))
         self._workspace = functools.lru_cache(maxsize=32 * threads)(
-            lambda layout, share, _: Workspace(kernel.state, plan_for(layout), layout, len(interface.heads), share)
+            lambda layout, share, _: Workspace(kernel.state, plan_for(layout), layout, interface, share)
         )
         self._seconds_per_job = math.inf
 

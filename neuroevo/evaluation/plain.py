@@ -16,6 +16,7 @@ from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.stepper import NOT_FINITE, Stepper, decide
 from neuroevo.tasks.episode import Arena, BadObservation, Ending, play
 from neuroevo.tasks.generators import GlobalDraws
+from neuroevo.tasks.masks import Masks
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import time_limit_set
 
@@ -58,7 +59,8 @@ class NetworkPlayer:
 
     def __init__(self, arena: Arena, draws: GlobalDraws, interface: Interface) -> None:
         self._arena, self._draws, self._interface = arena, draws, interface
-        self._controls = functools.lru_cache(maxsize=32)(functools.partial(_controls, interface))
+        masks = arena.masks() if interface.masked else None
+        self._controls = functools.lru_cache(maxsize=32)(functools.partial(_controls, interface, masks))
 
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
@@ -80,17 +82,40 @@ class NetworkPlayer:
         return np.array(endings, RESULT), np.array(list(sums.values())).reshape(-1, *stepper.moments.shape)
 
 
-def _controls(interface: Interface, layout: Layout) -> tuple[Stepper, list[Actor]]:
+def _controls(interface: Interface, masks: Masks | None, layout: Layout) -> tuple[Stepper, list[Actor]]:
     stepper = Stepper(layout, interface)
-    return stepper, [actor(stepper, interface, tallied) for tallied in (False, True)]
+    actors = [actor(stepper, interface, tallied) for tallied in (False, True)]
+    return stepper, actors if masks is None else [_obeying(masks, each, stepper, interface) for each in actors]
+
+
+def _obeying(masks: Masks, act: Actor, stepper: Stepper, interface: Interface) -> Actor:
+    legal = stepper.legal
+
+    def act_legally(observation: Any) -> Any:
+        mask = masks()
+        is_usual = type(mask) is np.ndarray and mask.shape == legal.shape
+        legal[...] = mask if is_usual else interface.legal(mask, 1)[0]
+        try:
+            return act(observation)
+        except BadObservation:
+            interface.legal(mask, 1)  # This says so, if the mask is to blame.
+            raise
+
+    return act_legally
 
 
 def policy_actor(policy: Policy) -> Actor:
-    """For one episode. It acts as `predict` does, and sooner."""
+    """For one episode. It acts as `predict` does, and sooner. With masks, it takes what `MaskFirst` observes."""
     stepper = Stepper(policy.network.layout, policy.interface)
     stepper.plan.scale_by(policy.scaling)
     stepper.take(checked_weights(alone(policy.network))[0])
-    return actor(stepper, policy.interface, tallied=False)
+    act = actor(stepper, policy.interface, tallied=False)
+
+    def act_legally(both: tuple[Any, Any]) -> Any:
+        stepper.legal[...], observation = both
+        return act(observation)
+
+    return act_legally if policy.interface.masked else act
 
 
 def actor(stepper: Stepper, interface: Interface, tallied: bool) -> Actor:

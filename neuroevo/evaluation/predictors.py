@@ -21,6 +21,7 @@ from neuroevo.errors import UsageError
 from neuroevo.evaluation.episodes import RESULT, Episodes, Results
 from neuroevo.evaluation.plain import Actor, play_in_turn
 from neuroevo.evaluation.seating import IDLE, LaneActor, play_on_lanes
+from neuroevo.networks.interface import Interface
 from neuroevo.tasks.episode import ENDLESS, Arena, Ending, endless, not_finite
 from neuroevo.tasks.generators import seed_all, turns
 from neuroevo.tasks.probing import independent_copies
@@ -35,16 +36,15 @@ def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
     if isinstance(task, VectorTask) and task.lane is not None and episodes.step_limit is not None:  # A success test.
         with task.turn():
             return play_predictor(agent, task.lane, episodes)
-    takes_masks = "action_masks" in inspect.signature(agent.predict).parameters
+    is_masked = plays_with_masks(agent, task)
     batches = _is_sb3_model(agent) or getattr(agent, "predicts_batches", False)
     agent = as_trained(agent)
     if isinstance(task, VectorTask):
         actor = _lanes_at_once if batches else _lanes_in_turn
-        lane_actor = functools.partial(actor, agent, task, _masks_of(task) if takes_masks else None)
+        lane_actor = functools.partial(actor, agent, task, _masks_of(task) if is_masked else None)
         results, _ = play_on_lanes(task, episodes, episodes.each, lane_actor)
         return Results.of(results, episodes.each, int(results["length"].sum()), None)
 
-    is_masked = takes_masks and task.env.has_wrapper_attr("action_masks")
     batches = batches and not is_masked
     inner, endings = kernel_env(task.env), None
     with task.lock:
@@ -55,8 +55,8 @@ def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
             endings = _play_on_copies(agent, task, episodes)
         if endings is None:
             task.interruptions += 1
-            masks = task.env.get_wrapper_attr("action_masks") if is_masked else None
             arena, jobs = Arena(task.env, task.name), range(episodes.each)
+            masks = arena.masks() if is_masked else None
 
             def actor_for(job: int) -> Actor:
                 return _seated_actor(agent, task, job, len(jobs)) if batches else actor_of(agent, masks)
@@ -64,6 +64,15 @@ def play_predictor(agent: Any, task: EnvTask, episodes: Episodes) -> Results:
             endings = play_in_turn(arena, task.draws, episodes, jobs, actor_for)
     results = np.array(endings, RESULT)
     return Results.of(results, episodes.each, int(results["length"].sum()), None)
+
+
+def plays_with_masks(agent: Any, task: EnvTask) -> bool:
+    """Ours do if they were made to, and others' if they can."""
+    if "action_masks" not in inspect.signature(agent.predict).parameters:
+        return False
+    if isinstance(interface := getattr(agent, "interface", None), Interface):
+        return interface.masked
+    return task.has_masks() or (isinstance(task, VectorTask) and hasattr(task.env.unwrapped, "action_masks"))
 
 
 def as_trained(agent: Any) -> Any:
@@ -108,11 +117,13 @@ def actor_of(agent: Any, masks: Any = None) -> Actor:
 
 
 def _masks_of(task: VectorTask) -> Any:
-    """A function that gives each lane's legal actions, if there are such."""
+    """A function that gives each lane's legal actions."""
     inner = task.env.unwrapped
     if hasattr(inner, "call") and task.lane is not None and task.lane.env.has_wrapper_attr("action_masks"):
         return functools.partial(inner.call, "action_masks")
-    return getattr(task.env, "action_masks", None) or getattr(inner, "action_masks", None)
+    if masks := getattr(task.env, "action_masks", None) or getattr(inner, "action_masks", None):
+        return masks
+    raise UsageError(f"this agent takes action masks, so {task.name} must be a single env, or have action_masks()")
 
 
 def _lanes_at_once(agent: Any, task: VectorTask, masks: Any, seats: NDArray[np.void]) -> LaneActor:

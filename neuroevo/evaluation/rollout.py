@@ -7,7 +7,8 @@ from gym_compiled import F64, I32, I64, LANES, Block, Flag, Outcome, Record, any
 from gym_compiled.blocks import aligned_zeros, block_at, record_at, rows_at
 from gym_compiled.jit import compiled_without_gil
 from gym_compiled.kernel import ENTRY_POINTS, call_observe, call_reset, call_step
-from neuroevo.networks.forward import PLAN, Plan, act, receive, scale, tally, think
+from neuroevo.networks.forward import PLAN, Plan, act, receive, restrict, scale, tally, think
+from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout
 
 GAME = np.dtype([("kernel", ENTRY_POINTS)] + [(name, np.int64) for name in ("step_limit", "setups", "setup_stride")])
@@ -25,7 +26,7 @@ class Seats(Block):
     outcome: Outcome
 
 
-_PARTS = ("state", "seats", "actions", "tallies", "values", "sums", "lane_weights")
+_PARTS = ("state", "seats", "actions", "tallies", "legal", "values", "sums", "lane_weights")
 _WORKSPACE = np.dtype([(name, np.int64) for name in (*_PARTS, "plan", "shares_weights", "is_cancelled")])
 _MOSTLY_FULL = 0.75
 
@@ -38,13 +39,17 @@ def shares_weights(networks: int, episodes: int) -> bool:
 class Workspace:
     """The memory in which one thread plays networks of one layout."""
 
-    def __init__(self, state: type[Block], plan: Plan, layout: Layout, heads: int, shares_weights: bool) -> None:
+    def __init__(
+        self, state: type[Block], plan: Plan, layout: Layout, interface: Interface, shares_weights: bool
+    ) -> None:
+        heads, flags = len(interface.heads), interface.flags * interface.masked
         parts = np.dtype(
             [
                 ("state", state.dtype),
                 ("seats", Seats.dtype),
                 ("actions", np.float64, (heads, LANES)),
                 ("tallies", np.float64, (2 * layout.inputs, LANES)),
+                ("legal", np.float32, (flags, LANES)),  # A kernel observes these first, and then the inputs.
                 ("values", np.float32, (layout.nodes, LANES)),
                 ("sums", np.float32, (layout.nodes, LANES)),
                 ("lane_weights", np.float32, (0 if shares_weights else layout.size, LANES)),
@@ -111,6 +116,7 @@ def _play(
     actions, tallies = rows_at(workspace.actions, np.float64, LANES), rows_at(workspace.tallies, np.float64, LANES)
     values, sums = rows_at(workspace.values, np.float32, LANES), rows_at(workspace.sums, np.float32, LANES)
     lane_weights = rows_at(workspace.lane_weights, np.float32, LANES)
+    legal, is_masked = rows_at(workspace.legal, np.float32, LANES), workspace.legal != workspace.values
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 
     seats.network, lanes_in_use = -1, end_job - next_job
@@ -139,7 +145,7 @@ def _play(
             return steps
 
         while True:
-            call_observe(game.kernel, state, values)
+            call_observe(game.kernel, state, legal)
             mirrored, poisoned = receive(plan, values, None)
             if tallying:
                 tally(plan, values, tallies, None)
@@ -148,6 +154,8 @@ def _play(
                 think(plan, shared_weights, values, sums)
             else:
                 think(plan, lane_weights, values, sums)
+            if is_masked:
+                poisoned |= restrict(plan, sums, mirrored, legal)
             act(plan, sums, mirrored, actions)
             call_step(game.kernel, state, actions, seats.outcome, lanes_in_use)
             seats.total += seats.outcome.reward

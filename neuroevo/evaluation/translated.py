@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from neuroevo.evaluation.compiled import Rollouts, refuse_endless
 from neuroevo.evaluation.episodes import TALLIED, Episodes, Results
@@ -16,6 +17,7 @@ from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling
 from neuroevo.tasks.episode import ENDLESS
 from neuroevo.tasks.generators import turns
+from neuroevo.tasks.masks import MaskFirst
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import time_limit
 
@@ -39,7 +41,12 @@ def checked_translation(task: EnvTask, interface: Interface) -> "Translation":
 
     seeds, checked = task.seed_range()[:_CHECKED_SEEDS], task.resource(_Checked)
     with task.lock:
-        translation = translate(task.env, interface.origin)
+        env, origin = task.env, interface.origin
+        if interface.masked:
+            if not isinstance(env.action_space, Discrete):
+                raise Untranslatable("masks of actions that are not Discrete")
+            env, origin = MaskFirst(env), None if origin is None else np.pad(origin, (interface.flags, 0))
+        translation = translate(env, origin)
         if translation.source not in checked:
             task.interruptions += 1
             if problem := translation.mismatch(seeds):

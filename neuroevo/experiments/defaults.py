@@ -72,6 +72,13 @@ def notes_on_settings(definitions: Sequence[Definition]) -> list[str]:
             f"Untuned on this env: {', '.join(untuned)} ran with no preset and no settings given. "
             "A win over an untuned baseline says little."
         )
+    if masked := [each.agent for each in definitions if each.settings.get("masks")]:
+        everyone = len(masked) == len(definitions)
+        notes.append(
+            "Every agent had the env's action masks, in training and in scoring. With them, PPO is MaskablePPO."
+            if everyone
+            else f"Only {', '.join(masked)} had the env's action masks, so this comparison is not fair."
+        )
     for each in definitions:
         if kept := [f"{name}={each.settings[name]} (now {now})" for name, now in each.newer_defaults.items()]:
             notes.append(
@@ -84,4 +91,6 @@ def notes_on_settings(definitions: Sequence[Definition]) -> list[str]:
 def _is_untuned(definition: Definition) -> bool:
     """By its values, since a folder may have begun before the env had a preset."""
     name = definition.agent_name
-    return name in BASELINES and definition.given == [] and definition.settings == former_defaults(name)
+    if name not in BASELINES or definition.given not in ([], ["masks"]):
+        return False
+    return definition.settings | {"masks": None} == former_defaults(name) | {"masks": None}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ from neuroevo.tasks.vector_task import task_for
 from neuroevo.tasks.wrappers import kernel_env
 
 _GRACE_SECONDS = 30
+
+log = logging.getLogger("neuroevo")
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,10 @@ def _jobs_on(experiment: Experiment, env: EnvEntry, task: EnvTask) -> list[Job]:
     agents, seeding = agents_on(experiment, env), probe_seeding(task)
     _check_is_fair(task, seeding)
     until_solved, jobs = _is_until_solved(experiment, task, agents), []
-    has_kernel = kernel_env(task.env) is not None
+    has_kernel, masks = kernel_env(task.env) is not None, _is_masked(task, agents)
     for agent in agents:
         try:
-            definition = _define(experiment, env, task, agent, until_solved)
+            definition = _define(experiment, env, task, agent, until_solved, masks)
         except UsageError as error:
             raise UsageError(f"{agent.label} on {env.label}: {error}") from None
         runner = AGENTS.get(agent.name, agent.name)
@@ -122,12 +125,29 @@ def _is_until_solved(experiment: Experiment, task: EnvTask, agents: list[AgentEn
     return experiment.until_solved
 
 
+def _is_masked(task: EnvTask, agents: list[AgentEntry]) -> bool:
+    """Action masks make a task easier, so all agents get them or none does."""
+    defaults = {each.label: agent_class(each.name).default_settings() for each in agents}
+    unable = [each.label for each in agents if "masks" not in defaults[each.label]]
+    asked = {each.label: each.settings.get("masks", defaults[each.label].get("masks") or None) for each in agents}
+    wanting, without = ([label for label in asked if asked[label] is wish] for wish in (True, False))
+    if wanting and (without or unable):
+        raise UsageError(
+            f"action masks must apply to all agents or to none, but {wanting[0]} has them, "
+            f"and {(without + unable)[0]} {'does not' if without else 'cannot'}"
+        )
+    if unable and not without and task.has_masks():
+        log.warning("No agent gets %s's action masks, because %s cannot take them.", task.name, unable[0])
+    return bool(wanting) or (task.has_masks() and not without and not unable)
+
+
 def _define(
     experiment: Experiment,
     env: EnvEntry,
     task: EnvTask,
     entry: AgentEntry,
     until_solved: bool,
+    masks: bool,
 ) -> Definition:
     budget, settings = entry.budget() or experiment.budget(), dict(entry.settings)
     assert budget is not None
@@ -139,6 +159,8 @@ def _define(
     if entry.name in AGENTS:
         settings["stop_when_solved"] = until_solved
     make: Any = agent_class(entry.name)
+    if "masks" in make.default_settings():
+        settings["masks"] = masks
     agent = make(task, seed=0, compile=experiment.compile or False, **settings)
     agent.check_can_learn(budget)
     return Definition(

@@ -193,21 +193,27 @@ def _weigh_together(
 
 
 @inline
-def restrict(plan: Record, sums: Rows, mirrored: Mask, legal: Rows) -> None:
-    """Bend the outputs' sums, so that `act` picks legal actions. `legal` is a mask as sb3-contrib lays it out."""
-    output, flag = plan.nodes - plan.outputs, 0
+def restrict(plan: Record, sums: Rows, mirrored: Mask, legal: Rows) -> Mask:
+    """Bend the outputs' sums, so that `act` picks legal actions. `legal` is a mask as sb3-contrib lays it out.
+
+    Returns the lanes that have no legal action.
+    """
+    output, flag, fewest = plan.nodes - plan.outputs, 0, like(sums[0], 1)
     for index in range(plan.head_count):
         head = record_at(plan.heads + index * _HEAD_BYTES, HEAD)
+        flags, allowed = head.outputs if head.kind == CHOICE else 2, like(sums[0], 0)
+        for choice in range(flags):
+            allowed += abs(legal[flag + choice])
         if head.kind == CHOICE:
             is_negated = plan.pivot != _NO_MIRROR and rows_at(plan.signs, np.float32, 1)[plan.inputs + index, 0] < 0
             for choice in range(head.outputs):
                 given = where(mirrored & is_negated, legal[flag + head.outputs - 1 - choice], legal[flag + choice])
                 # Even a sum that has overflowed must beat an illegal one.
                 sums[output + choice] = where(given != 0, maximum(sums[output + choice], _LOWEST), -np.inf)
-            output, flag = output + head.outputs, flag + head.outputs
         else:  # A bit, with a flag for 0 and one for 1.
             sums[output] = where(legal[flag] == 0, np.inf, where(legal[flag + 1] == 0, -np.inf, sums[output]))
-            output, flag = output + 1, flag + 2
+        output, flag, fewest = output + head.outputs, flag + flags, minimum(fewest, allowed)
+    return fewest == 0
 
 
 @inline

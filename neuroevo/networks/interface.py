@@ -91,7 +91,8 @@ class Interface:
         """So many action masks, as rows of 0 and 1."""
         self._check_can_mask()
         try:
-            flags = np.asarray(masks, np.bool_).reshape(count, self.flags)
+            is_in_parts = isinstance(masks, tuple) and count == 1  # As Gymnasium has them for MultiDiscrete.
+            flags = np.asarray(np.hstack(masks) if is_in_parts else masks, np.bool_).reshape(count, self.flags)
         except (ValueError, TypeError):
             raise UsageError(
                 f"an action mask for {self.action_space} has {self.flags} flags, and here are not {count} such: {masks}"
@@ -140,7 +141,7 @@ class Interface:
     def writer(self, inputs: NDArray[Any]) -> Callable[[Any], None]:
         """A quick function that puts one observation into `inputs`. For one that does not fit, see `misfit`."""
         arrays, choices, vectors = self._routes(inputs)
-        cells, origin, one_hot = memoryview(inputs), self.origin, bool(choices or vectors)
+        cells, origin, one_hot = inputs.data, self.origin, bool(choices or vectors)
 
         def is_written(observation: Any) -> bool:
             """False if anything is unusual."""

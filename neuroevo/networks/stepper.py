@@ -15,7 +15,7 @@ from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layer, Layout, Weights
 
 NOT_FINITE = 2**31
-"""What `decide` returns for an observation that holds NaN or infinity."""
+"""What `decide` returns for an observation that holds NaN or infinity, or a mask that allows nothing."""
 
 _FEWEST_SIDE_BY_SIDE = 8  # A narrower layer would waste too much of a row.
 _FLOAT_BYTES = 4
@@ -118,7 +118,7 @@ def _think(plan: Record, weights: int, values: int, sums: int, some: Rows) -> No
 
 @helper
 def step(seat: Record, tallied: bool) -> bool:
-    """Take a SEAT's step. False if the observation is not finite."""
+    """Take a SEAT's step. False if the observation is not finite, or no action is legal."""
     plan, some = record_at(seat.plan, PLAN), rows_at(seat.some, np.int32, 1)
     values, sums = rows_at(seat.values, np.float32, 1), rows_at(seat.sums, np.float32, 1)
     _list_nonzero(seat.values, plan.scaling, plan.inputs, some)  # A zero stays zero unless it is shifted.
@@ -128,7 +128,7 @@ def step(seat: Record, tallied: bool) -> bool:
     scale(plan, values, some)
     _think(plan, seat.weights, seat.values, seat.sums, some)
     if seat.legal:
-        restrict(plan, sums, mirrored, rows_at(seat.legal, np.float32, 1))
+        poisoned |= restrict(plan, sums, mirrored, rows_at(seat.legal, np.float32, 1))
     act(plan, sums, mirrored, rows_at(seat.actions, np.float32, 1))
     return not any_lane(poisoned)
 

@@ -42,15 +42,16 @@ def check_can_render(env: Env) -> None:
 class Episode:
     """The frames of one episode of an env that renders to `rgb_array`. Its `total` and `length` are those so far."""
 
-    def __init__(self, env: Env, agent: Any, seed: int, steps: int | None = None) -> None:
+    def __init__(self, env: Env, agent: Any, seed: int, steps: int | None = None, is_masked: bool = False) -> None:
         check_can_render(env)
-        self._env, self._agent, self._seed, self._steps = env, agent, seed, steps
+        self._env, self._agent, self._seed, self._steps, self._is_masked = env, agent, seed, steps, is_masked
         self.frames_per_second: int = env.metadata.get("render_fps") or 30
         self.total, self.length = 0.0, 0
 
     def __iter__(self) -> Iterator[Frame]:
         limit = min(filter(None, (self._steps, time_limit(self._env))), default=sys.maxsize)
-        arena, act = Arena(self._env, str(self._env.unwrapped)), actor_of(self._agent)
+        arena = Arena(self._env, str(self._env.unwrapped))
+        act = actor_of(self._agent, arena.masks() if self._is_masked else None)
         episode = arena.episode(self._seed, step_limit=limit)
         answer = next(episode)
         for length in itertools.count():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from neuroevo.agents.learner import FilePath, Learner
 from neuroevo.agents.notebook import notebook_shell
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.evaluation.predictors import as_trained
+from neuroevo.evaluation.predictors import as_trained, plays_with_masks
 from neuroevo.reports.episodes import Episode, check_can_render, show, show_inline, write_video
 from neuroevo.tasks.episode import needs_single_env
 from neuroevo.tasks.generators import seed_all, turns
@@ -50,7 +50,8 @@ def watch(
         if is_ours:
             agent.interface.check_fits(*task.spaces())
         is_capped = is_inline and steps is None and time_limit(task.env) != INLINE_STEPS
-        episode = Episode(task.env, as_trained(agent), seed, INLINE_STEPS if is_capped else steps)
+        most = INLINE_STEPS if is_capped else steps
+        episode = Episode(task.env, as_trained(agent), seed, most, plays_with_masks(agent, task))
         title = f"{agent.name if is_ours else type(agent).__name__} on {task.name}"
         with observing_with(task, agent.wrapper_statistics() if is_ours else {}), turns.take():
             seed_all(seed)  # For an env that draws from the global generators, as when it is scored.

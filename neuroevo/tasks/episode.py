@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from neuroevo.errors import UsageError
+from neuroevo.tasks.masks import InfoMasks, Masks, method_of
 from neuroevo.tasks.wrappers import Env, is_bare, time_limit
 
 ENDLESS = 100_000
@@ -37,6 +38,7 @@ class Arena:
     Attributes:
         env: What is stepped. `gym.make`'s own wrappers cost a tenth of a cheap step, and of them only the time
             limit has any effect, so they are left out, unless `is_checked` and they can reset it.
+        first_info, last_observation: From the latest reset, and from the end of the latest episode.
     """
 
     def __init__(self, env: Env, name: str, is_checked: bool = False) -> None:
@@ -46,6 +48,12 @@ class Arena:
         is_checked = is_checked and "options" in inspect.signature(env.unwrapped.reset).parameters
         self.env, self._counts_steps = (env.unwrapped, True) if is_bare(env) and not is_checked else (env, False)
 
+    def masks(self) -> Masks:
+        """Ask before the first reset."""
+        if method_of(self.env) is None:
+            self.env = InfoMasks(self.env)
+        return self.env.get_wrapper_attr("action_masks")  # type: ignore[no-any-return]
+
     def reset(self, seed: int | None, options: dict[str, Any] | None = None) -> Any:
         try:
             answer = self.env.reset(seed=seed) if options is None else self.env.reset(seed=seed, options=options)
@@ -54,6 +62,7 @@ class Arena:
             raise
         if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], dict | None)):
             raise UsageError(f"{self.name}'s reset must return (observation, info), not an observation, {_OLD_API}")
+        self.first_info = answer[1]
         return answer[0]
 
     def _check_reset_takes(self, complaint: str) -> None:
@@ -98,6 +107,7 @@ class Arena:
             self._check_for_old_step(error)
             error.add_note(f"This was at step {length} of {self.name}'s episode with seed {seed}.")
             raise
+        self.last_observation = observation
         yield Ending(total, length, bool(terminated))
 
     def step(self, action: Any, number: int) -> tuple[Any, float, bool, bool]:

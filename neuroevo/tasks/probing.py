@@ -15,6 +15,7 @@ from neuroevo.tasks.digests import digest
 from neuroevo.tasks.edits import EditTracker
 from neuroevo.tasks.episode import Arena, Ending, play
 from neuroevo.tasks.fingerprint import Path, assign, describe, is_shared
+from neuroevo.tasks.masks import random_legal
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import Env, time_limit
@@ -40,7 +41,7 @@ def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
         return _probe_vector(task)
     first_seed = task.seed_range().start
     arena = Arena(task.env if env is None else env, task.name)
-    actions = copy.deepcopy(task.spaces()[1])
+    actions, masks = copy.deepcopy(task.spaces()[1]), arena.masks() if task.has_masks() else None
     limit = min(_STEPS, time_limit(task.env) or _STEPS)
 
     def trace(seed: int, seed_generators: Any) -> tuple[bytes, Ending]:
@@ -48,7 +49,7 @@ def probe_seeding(task: EnvTask, env: Env | None = None) -> Seeding:
 
         def act(observation: Any) -> Any:
             seen.update(repr(digest(observation)).encode())
-            return actions.sample()
+            return actions.sample() if masks is None else random_legal(actions, masks())
 
         if seed_generators:
             seed_generators(seed)

@@ -21,6 +21,7 @@ from neuroevo.tasks.episode import Arena, needs_single_env
 from neuroevo.tasks.fingerprint import Path, differences
 from neuroevo.tasks.generators import GlobalDraws, States
 from neuroevo.tasks.making import EnvLike, Made, first_env
+from neuroevo.tasks.masks import KEY, can_be_masked, method_of
 from neuroevo.tasks.recipes import Recipe, can_be_saved
 from neuroevo.tasks.seeds import MAX_EPISODES, SEED_RANGES
 from neuroevo.tasks.wrappers import Env, custom_layers, is_bare, kernel_env, time_limit
@@ -60,6 +61,10 @@ class Task(ABC):
     def seed_range(self) -> range:
         """Where training seeds may lie. From the first call on, changes to the task are noticed."""
         return SEED_RANGES[0]
+
+    def has_masks(self) -> bool:
+        """Whether it says which actions are legal."""
+        return False
 
     def in_use(self) -> contextlib.AbstractContextManager[object]:
         """Play inside this. Whatever changes outside it is taken to be the user's doing."""
@@ -101,6 +106,7 @@ class EnvTask(Task):
         self._tracker: EditTracker | None = None
         self._seed_range: range | None = None
         self._unsteady: set[Path] = set()
+        self._first_info: dict[str, None] = {}  # Only its keys.
         self._is_as_its_id_says: bool | None = True if isinstance(env, str) else None
         self._take_charge()
 
@@ -171,7 +177,9 @@ class EnvTask(Task):
 
         def reset(_: Any, seed_generators: Any) -> list[Any]:
             seed_generators(seed)
-            return [copy.deepcopy(arena.reset(seed))]
+            observation = copy.deepcopy(arena.reset(seed))
+            self._first_info = dict.fromkeys(arena.first_info or ())
+            return [observation]
 
         with self.lock:
             return self.draws.seeded(reset, range(1), may_clear=False)[0]
@@ -180,6 +188,12 @@ class EnvTask(Task):
         self.track()
         assert self._seed_range is not None
         return self._seed_range
+
+    def has_masks(self) -> bool:
+        if not can_be_masked(self.spaces()[1]):
+            return False
+        self.track()  # It resets the env.
+        return method_of(self.env) is not None or KEY in self._first_info
 
     def _reset_as_usual(self, env: Env | None = None) -> None:
         if self._seed_range is not None:

@@ -142,6 +142,9 @@ class VectorTask(EnvTask):
         assert self._seed_range is not None
         return self._seed_range
 
+    def has_masks(self) -> bool:
+        return self.lane is not None and self.lane.has_masks()
+
     def track(self) -> EditTracker:
         raise needs_single_env(self.name)
 
