@@ -31,12 +31,16 @@ LADDER = (
 CMA-ES's sigma is here the length of a whole perturbation, so that more weights each move less.
 """
 
+LONG_HAUL = es.ES(hidden=8, pairs=512, sigma=0.4, learning_rate=0.16, weight_decay=0.025)
+"""Ends each lap but the first. The quick gains have been had by then, and it looks for those that noise hides."""
+
+_LONG_PATIENCE = 8  # Times the usual.
 _MOST_DOUBLINGS = 3
 _MOST_CORRELATED_WEIGHTS = 500  # Beyond, a full covariance costs more than it learns.
 _AGREEMENT = 0.3  # Of two evaluations' rankings. Less calls for more episodes, and more for fewer.
 _MOST_EPISODES = 32  # Times a start's first number. If more are needed, its candidates have become alike.
 _SHARE_OF_BONUS = 0.99  # Where staying alive is the whole task, some of it must still pay.
-_LEAST_GAIN = 0.02
+_LEAST_GAIN, _LEAST_LONG_GAIN = 0.02, 0.002
 _LONGEST_MATCH = 4096
 
 
@@ -98,14 +102,16 @@ class Auto(Algorithm):
     def advance(self, state: State, search: Search) -> State:
         start = state.start
         is_drowned = start.episodes > _MOST_EPISODES * _fewest_episodes(start.number, search)
-        if is_drowned or is_stuck(start.scores, self.patience, leads=start.number == state.champions_start):
+        is_long, leads = _method_of(start.number) is LONG_HAUL, start.number == state.champions_start
+        patience, gain = (_LONG_PATIENCE * self.patience, _LEAST_LONG_GAIN) if is_long else (self.patience, _LEAST_GAIN)
+        if is_drowned or is_stuck(start.scores, patience, leads, gain):
             start = self._begin(start.number + 1, search)
         start, this_round = self._after_round(start, search)
         state = replace(state, start=start, challenger=Champion(this_round.challenger()))
         return _after_match(replace(state, played=state.played + this_round.played), this_round.played, search)
 
     def _method(self, number: int, search: Search) -> Algorithm:
-        method, growth = replace(LADDER[number % len(LADDER)], recurrent=self.recurrent), _growth(number)
+        method, growth = replace(_method_of(number), recurrent=self.recurrent), _growth(number)
         if number == 0 and search.init:
             method = replace(method, hidden=search.init.layout.hidden)
         candidates = growth * (2 * method.pairs if isinstance(method, es.ES) else method.population or 0)
@@ -180,13 +186,13 @@ class Auto(Algorithm):
         return _inner(self._begin(number, apart)).champion.network
 
 
-def is_stuck(scores: NDArray[np.float64], patience: int, leads: bool) -> bool:
+def is_stuck(scores: NDArray[np.float64], patience: int, leads: bool, least_gain: float = _LEAST_GAIN) -> bool:
     """Whether the last third of a start's rounds added next to nothing. The champion's start gets the last half."""
     if len(scores) < 2 * patience:
         return False
     recent = max(patience, len(scores) // (2 if leads else 3))
     record = scores[:-recent].max()
-    return bool(scores[-recent:].max() - record <= _LEAST_GAIN * (record - scores[0]))
+    return bool(scores[-recent:].max() - record <= least_gain * (record - scores[0]))
 
 
 def pay_for_idling(like: Network, search: Search) -> float:
@@ -218,8 +224,13 @@ def _seen_by(number: int, search: Search) -> Search:
     return view
 
 
+def _method_of(number: int) -> Any:
+    lap, rung = divmod(number, len(LADDER))
+    return LONG_HAUL if lap and rung == len(LADDER) - 1 else LADDER[rung]
+
+
 def _growth(number: int) -> int:
-    return 1 << min(number // len(LADDER), _MOST_DOUBLINGS)
+    return 1 if _method_of(number) is LONG_HAUL else 1 << min(number // len(LADDER), _MOST_DOUBLINGS)
 
 
 def _fewest_episodes(number: int, search: Search) -> float:
