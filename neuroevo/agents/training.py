@@ -130,7 +130,7 @@ class TrainingSearch(Search):
         return results
 
     def _results(self, population: Population, episodes: Episodes) -> Results:
-        if len(population.weights) * episodes.each > MAX_EPISODES:
+        if len(population) * episodes.each > MAX_EPISODES:
             raise UsageError(f"population × episodes may be at most {MAX_EPISODES:,}")
         tallied = self.scaling is not None and self.moments is None
         results = self._counted(population, self.scaling, episodes, tallied)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from msgspec import Meta
 
-from neuroevo.algorithms.es_parts import antithetic, search_gradient, top_differences
+from neuroevo.algorithms.es_parts import Antithetic, top_differences
 from neuroevo.algorithms.integrity import check_like_start
 from neuroevo.algorithms.search import Algorithm, Champion, Search, random_weights, wiring
 from neuroevo.networks.layout import Network
@@ -46,7 +46,7 @@ class ARS(Algorithm):
             raise ValueError(f"top={self.top} is more than pairs={self.pairs}")
 
     def start(self, search: Search) -> State:
-        layout = search.layout(self.hidden, wiring(self.recurrent), copies=2 * self.pairs)
+        layout = search.layout(self.hidden, wiring(self.recurrent))
         # With a hidden layer of zeros, a direction and its opposite would act alike.
         weights = random_weights(layout, search.rng) if layout.hidden else np.zeros(layout.size, np.float32)
         centre = search.initial(Network(layout, weights))
@@ -54,11 +54,11 @@ class ARS(Algorithm):
 
     def advance(self, state: State, search: Search) -> State:
         centre = state.centre
-        noise = search.rng.standard_normal((self.pairs, centre.layout.size), np.float32)  # Line 4.
-        played = search.play(antithetic(centre, noise, self.sigma), in_pairs=True)  # Line 5.
+        candidates = Antithetic(centre, self.sigma, search.draw_seed(), self.pairs)  # Line 4.
+        played = search.play(candidates, in_pairs=True)  # Line 5.
         plus, minus = played.without(self.alive_bonus).mean(axis=1).reshape(-1, 2).T
         best, utilities = top_differences(plus, minus, self.top or (self.pairs + 1) // 2)  # Line 6.
-        step = np.float32(self.learning_rate) * search_gradient(noise[best], utilities)  # Line 7.
+        step = np.float32(self.learning_rate) * candidates.gradient(utilities, best)  # Line 7.
         moved = Network(centre.layout, centre.weights + step)
         return State(moved, search.defend(state.champion, Champion(moved)))
 

@@ -43,18 +43,23 @@ def randrange(rng: Generator, count: int) -> int:
     return int(stream_uniform(rng[0], 0, count))
 
 
-def standard_normal(seed: int, shape: tuple[int, int]) -> NDArray[np.float32]:
-    """Several times as fast as NumPy's, which on a compiled env can take longer than the episodes."""
-    count = shape[0] * shape[1]
-    numbers = np.empty(math.ceil(count / (2 * LANES)) * 2 * LANES, np.float32)
-    _fill_with_normals(seed, numbers)
-    return numbers[:count].reshape(shape)
+def standard_normal(seed: int, shape: tuple[int, int], first_row: int = 0) -> NDArray[np.float32]:
+    """Rows of the seed's endless table of this width. Any row can be drawn without those before it.
+
+    Several times as fast as NumPy's, which on a compiled env can take longer than the episodes.
+    """
+    blocks_before, start = divmod(first_row * shape[1], 2 * LANES)
+    end = start + shape[0] * shape[1]
+    numbers = np.empty(math.ceil(end / (2 * LANES)) * 2 * LANES, np.float32)
+    _fill_with_normals(seed, blocks_before * LANES, numbers)
+    return numbers[start:end].reshape(shape)
 
 
 @compiled
-def _fill_with_normals(seed: int, numbers: NDArray[np.float32]) -> None:
+def _fill_with_normals(seed: int, draws_before: int, numbers: NDArray[np.float32]) -> None:
     """By Box and Muller's method: two numbers from each 64 random bits."""
     stream, halves = seeded_generator(seed)[0].stream, np.empty((2, LANES), np.int32)
+    stream += np.uint64(draws_before) * GOLDEN_GAMMA
     normals, bits = rows_at(numbers.ctypes.data, np.float32, LANES), rows_at(halves.ctypes.data, np.int32, LANES)
     for row in range(0, len(numbers) // LANES, 2):
         for lane in range(LANES):

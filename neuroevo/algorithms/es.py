@@ -6,8 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
-from neuroevo.algorithms.compiled_random import standard_normal
-from neuroevo.algorithms.es_parts import Ascent, adam, annealed, antithetic, search_gradient, signed_ranks
+from neuroevo.algorithms.es_parts import Antithetic, Ascent, adam, annealed, signed_ranks
 from neuroevo.algorithms.integrity import check_like_start, require
 from neuroevo.algorithms.search import Algorithm, Champion, Fitness, Search, random_weights, wiring
 from neuroevo.errors import UsageError
@@ -54,12 +53,8 @@ class ES(Algorithm):
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
     def start(self, search: Search) -> State:
-        layout = search.layout(
-            self.hidden,
-            wiring(self.recurrent),
-            activation=self.activation or (None if search.init else "tanh" if self.recurrent else "relu"),
-            copies=2 * self.pairs,
-        )
+        activation = self.activation or (None if search.init else "tanh" if self.recurrent else "relu")
+        layout = search.layout(self.hidden, wiring(self.recurrent), activation=activation)
         weights, zeros = random_weights(layout, search.rng), np.zeros(layout.size, np.float32)
         if self.output_biases is not None:
             if not search.bias or len(self.output_biases) != layout.outputs:
@@ -73,10 +68,9 @@ class ES(Algorithm):
         sigma = annealed(self.sigma, self.final_sigma, step, self.anneal_generations)
         rate = annealed(self.learning_rate, self.final_rate, step, self.anneal_generations)
 
-        noise = standard_normal(search.draw_seed(), (self.pairs, centre.layout.size))
-        candidates = antithetic(centre, noise, sigma)
+        candidates = Antithetic(centre, sigma, search.draw_seed(), self.pairs)
         plus, minus = search.evaluate(candidates, in_pairs=True).reshape(-1, 2).T
-        ascent = self.ascent(search_gradient(noise, self.utilities(plus, minus)), state, step)
+        ascent = self.ascent(candidates.gradient(self.utilities(plus, minus)), state, step)
         if not np.count_nonzero(plus != minus):  # A plateau has no gradient: try elsewhere on it.
             moved = candidates[0]
         else:

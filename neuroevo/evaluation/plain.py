@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gym_compiled.env import choices_of
 from neuroevo.evaluation.episodes import RESULT, TALLIED, Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
-from neuroevo.networks.layout import Layout, Population, alone, checked_weights
+from neuroevo.networks.layout import Layout, Population, alone, checked_weights, weights_reader
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.stepper import NOT_FINITE, Stepper, decide
@@ -65,12 +65,12 @@ class NetworkPlayer:
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
     ) -> Played:
-        weights, (stepper, actors) = checked_weights(population), self._controls(population.layout)
+        weights_of, (stepper, actors) = weights_reader(population), self._controls(population.layout)
         stepper.plan.scale_by(scaling)
         sums: dict[int, NDArray[np.float64]] = {}
 
         def actor_for(job: int) -> Actor:
-            stepper.take(weights[job // episodes.each])
+            stepper.take(weights_of(job // episodes.each))
             stepper.start()
             return actors[tallied and job < TALLIED]
 

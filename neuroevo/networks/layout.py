@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -143,18 +145,45 @@ class Network:
         return np.bincount(sources[sources != BIAS], minlength=self.layout.inputs)[: self.layout.inputs]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Population:
-    """Networks of one layout: `weights` has shape (count, layout.size)."""
+    """Networks of one layout: `weights` has shape (count, layout.size).
+
+    Attributes:
+        is_in_memory: If not, reading `weights` makes them all. Take a `part` at a time.
+    """
 
     layout: Layout
     weights: Weights
+    is_in_memory = True
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, index: int | np.integer) -> Network:
         return Network(self.layout, self.weights[index].astype(np.float32))
+
+    def part(self, first: int, end: int) -> "Population":
+        """Some consecutive networks, in memory."""
+        return Population(self.layout, self.weights[first:end])
+
+
+class LazyPopulation(Population, ABC):
+    """One that can make any of its networks from a short description, which is all that it pickles."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def part(self, first: int, end: int) -> Population: ...
+
+    @functools.cached_property
+    def weights(self) -> Weights:  # type: ignore[override]
+        return self.part(0, len(self)).weights
+
+    def __getitem__(self, index: int | np.integer) -> Network:
+        first = range(len(self))[index]
+        return self.part(first, first + 1)[0]
 
 
 def alone(network: Network) -> Population:
@@ -171,3 +200,11 @@ def checked_weights(population: Population) -> Weights:
             f"but the population's weights have shape {weights.shape}"
         )
     return weights
+
+
+def weights_reader(population: Population) -> Callable[[int], Weights]:
+    """Gives the checked weights of one network after another, by number."""
+    if population.is_in_memory:
+        return checked_weights(population).__getitem__
+    pair = functools.lru_cache(maxsize=1)(lambda first: checked_weights(population.part(first, first + 2)))
+    return lambda index: pair(index - index % 2)[index % 2]
