@@ -1,15 +1,20 @@
-"""Worker processes, and how many the machine has cores for."""
+"""Worker processes, the way to a cluster, and how many the machine has cores for."""
 
 import contextlib
 import functools
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from neuroevo.errors import UsageError, import_extra
+
+_CONNECT_SECONDS = 10
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -43,6 +48,11 @@ def can_start_workers() -> bool:
     return not multiprocessing.current_process().daemon
 
 
+def is_a_worker() -> bool:
+    """Whether this process is one of somebody's pool, which will be using the other cores."""
+    return multiprocessing.parent_process() is not None
+
+
 def new_worker(idle_seconds: float | None = None) -> Any:
     """An executor of one process, so that a crash costs only what that process was doing."""
     from joblib.externals import loky
@@ -50,6 +60,44 @@ def new_worker(idle_seconds: float | None = None) -> Any:
     return loky.ProcessPoolExecutor(
         1, timeout=idle_seconds, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
     )
+
+
+def start_process(serve: Callable[..., None], *arguments: Any) -> tuple[Any, Any]:
+    """A process that runs `serve(connection, *arguments)`, and the other end of that connection.
+
+    Unlike one of multiprocessing's, it does not import the main script, which therefore needs no guard.
+    """
+    from joblib.externals import loky
+
+    ours, theirs = multiprocessing.Pipe()
+    with theirs:
+        process = loky.backend.get_context("loky").Process(
+            target=_run, args=(os.getpid(), theirs, pickle.dumps((serve, arguments))), env=_ONE_THREAD
+        )
+        process.start()
+    return process, ours
+
+
+def _run(parent_id: int, connection: Any, work: bytes) -> None:
+    _follow(parent_id)  # Before the slow imports that unpickling brings.
+    serve, arguments = pickle.loads(work)
+    serve(connection, *arguments)
+
+
+def kill(process: Any) -> None:
+    """With its own children, such as a simulator."""
+    from joblib.externals.loky.backend.utils import kill_process_tree
+
+    kill_process_tree(process)
+
+
+def connect(address: str) -> Any:
+    """A Dask client that leaves the user's default one alone."""
+    distributed = import_extra("distributed", "cluster")
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
 
 def _follow(parent_id: int) -> None:

@@ -18,6 +18,7 @@ from toy_envs import Counted, Pay, Sign, fingerprint, play, quick, small, train
 
 import neuroevo
 from neuroevo import Checkpoint, UsageError
+from neuroevo.evaluation import processes
 
 EDITS = {
     "attribute": lambda env, _: setattr(env, "wage", 100.0),
@@ -309,7 +310,7 @@ def test_workers_run_the_code_that_this_process_has(tmp_path, monkeypatch):
         return train(small("es", module.Job, threads=2), 1).status.fitness
 
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("neuroevo.evaluation.parallel._idle", [])
+    monkeypatch.setattr(processes._pool(os.getpid()), "_idle", [])
     write(2)
     module = importlib.import_module("jobs")
     write(30)  # Not yet reloaded.

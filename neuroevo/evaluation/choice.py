@@ -1,11 +1,14 @@
 """Which evaluator plays a task. All give the same episodes, so the choice is one of speed."""
 
 from neuroevo.errors import UsageError
+from neuroevo.evaluation.cluster import Cluster
 from neuroevo.evaluation.compiled import KernelEvaluator
 from neuroevo.evaluation.episodes import Evaluator
 from neuroevo.evaluation.function import FunctionEvaluator
+from neuroevo.evaluation.on_demand import AdvisingEvaluator, OnDemandEvaluator, is_safe_to_copy
 from neuroevo.evaluation.parallel import ParallelEvaluator
 from neuroevo.evaluation.plain import PlainEvaluator
+from neuroevo.evaluation.processes import Processes
 from neuroevo.evaluation.translated import TranslatedEvaluator
 from neuroevo.evaluation.vector import VectorEvaluator
 from neuroevo.networks.interface import Interface
@@ -13,7 +16,7 @@ from neuroevo.tasks.statistics import keeps_statistics
 from neuroevo.tasks.task import EnvTask, Task
 from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import kernel_env
-from neuroevo.workers import available_cores, can_start_workers
+from neuroevo.workers import available_cores, can_start_workers, is_a_worker
 
 
 def evaluator_for(task: Task, interface: Interface, threads: int | None, compile: bool | None = None) -> Evaluator:
@@ -60,7 +63,34 @@ def _by_own_kernel(task: Task, interface: Interface, threads: int | None) -> Eva
 
 
 def _in_python(task: EnvTask, interface: Interface, threads: int | None) -> Evaluator:
-    """Kernels use all cores by default. Other envs need a process for each, and so only if asked."""
-    if threads and threads > 1 and task.has_maker and can_start_workers() and not keeps_statistics(task):
-        return ParallelEvaluator(task, interface, threads)
+    """Kernels use all cores by default. Other envs need a copy for each, so only those known to allow it do."""
+    if threads == 1 or not can_start_workers() or (threads is None and is_a_worker()):
+        return PlainEvaluator(task, interface)
+    if is_safe_to_copy(task):
+        return OnDemandEvaluator(task, interface, threads)
+    if threads is None:
+        return AdvisingEvaluator(task, interface)
+    if task.has_maker and not keeps_statistics(task):
+        return ParallelEvaluator(task, interface, Processes(threads, task.blueprint().code()))
     return PlainEvaluator(task, interface)
+
+
+def on_cluster(
+    cluster: Cluster, task: Task, interface: Interface, threads: int | None, compile: bool | None = None
+) -> Evaluator:
+    """`evaluator_for`, with a cluster's workers. A compiled env stays here: in Python it would give other bits."""
+    if not (isinstance(task, EnvTask) and task.has_maker):
+        raise UsageError(f"a cluster needs copies of {task.name}: give an env's id, or a function that makes an env")
+    here = evaluator_for(task, interface, threads, compile)
+    if here.compiled:
+        cluster.warn_once(
+            f"{task.name} is compiled, and so runs on this machine and not on the cluster. "
+            "With compile=False (--no-compile) the cluster would step it in Python."
+        )
+        return here
+    if keeps_statistics(task):
+        raise UsageError(f"{task.name} has a wrapper that learns as it is played, so it cannot go to a cluster")
+    cluster.client()  # A wrong address fails before anything is written.
+    evaluator = ParallelEvaluator(task, interface, cluster)
+    evaluator.obstacle = here.obstacle
+    return evaluator

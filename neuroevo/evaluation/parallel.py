@@ -1,153 +1,135 @@
-"""The evaluator that shares a Python env's episodes among worker processes, each with a copy of the env."""
+"""The evaluator that hands out a Python env's episodes to workers, each with a copy of the env, as they fall idle."""
 
-import atexit
-import contextlib
-import itertools
-import os
-import threading
-import uuid
-from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass, field
-from pickle import PicklingError
-from typing import Any
+import math
+import pickle
+from collections.abc import Iterable, Sequence
 
+import cloudpickle
 import numpy as np
 
 from neuroevo.errors import UsageError
+from neuroevo.evaluation.batches import Batch, Call, Failed, Parcel, Setup, WorkerError, new_id
+from neuroevo.evaluation.crew import Crew, Worker
 from neuroevo.evaluation.episodes import Episodes
-from neuroevo.evaluation.plain import NetworkPlayer, PlainEvaluator, Played
+from neuroevo.evaluation.plain import PlainEvaluator, Played
 from neuroevo.networks.interface import Interface
-from neuroevo.networks.layout import Population
+from neuroevo.networks.layout import LazyPopulation, Population, checked_weights
 from neuroevo.networks.scaling import Scaling
-from neuroevo.tasks.blueprints import Blueprint
-from neuroevo.tasks.episode import Arena
-from neuroevo.tasks.generators import GlobalDraws
 from neuroevo.tasks.task import EnvTask
-from neuroevo.tasks.wrappers import Env
-from neuroevo.workers import new_worker
 
-_IDLE_SECONDS, _CLOSING_SECONDS = 300, 10
-
-
-@dataclass(eq=False)
-class _Worker:
-    """Starting one takes a second, so evaluators borrow them call by call. Each keeps the env that it last had."""
-
-    executor: Any
-    process: int
-    holds: uuid.UUID | None = None
-    code: dict[Any, Any] = field(default_factory=dict)  # That it has imported.
+_SHORTEST_BATCH, _LONGEST_BATCH = 5, 100  # In latencies.
+_MEMORY = 0.9
 
 
-_idle: list[_Worker] = []
-_idle_lock = threading.RLock()
+class Pace:
+    """How long a task's latest episodes took, on average."""
+
+    def __init__(self) -> None:
+        self._seconds = self._jobs = 0.0
+
+    def note(self, seconds: float, jobs: int) -> None:
+        self._seconds, self._jobs = _MEMORY * self._seconds + seconds, _MEMORY * self._jobs + jobs
+
+    def jobs_in(self, seconds: float) -> int:
+        """How many take so long. 1 if none has been timed."""
+        return max(1, int(seconds * self._jobs / self._seconds)) if self._seconds > 0 else 1
 
 
-def _borrowed(token: uuid.UUID, most: int, only_holders: bool = False) -> list[_Worker]:
-    with _idle_lock:
-        usable = [each for each in _idle if each.process == os.getpid() and (each.holds == token or not only_holders)]
-        chosen = sorted(usable, key=lambda each: each.holds != token)[:most]
-        _idle[:] = [each for each in _idle if each not in chosen]
-    return chosen
+def batch_size(left: int, total: int, workers: int, pace: Pace, latency: float) -> int:
+    """Half a worker's share of what is left: large batches save waiting, and small ones let all end together."""
+    least = min(pace.jobs_in(_SHORTEST_BATCH * latency), math.ceil(total / workers))
+    return min(max(left // (2 * workers), least), pace.jobs_in(_LONGEST_BATCH * latency), left)
 
 
-class _RemoteCopies:
+def joined(parts: Iterable[Played]) -> Played:
+    results, sums = zip(*parts, strict=True)
+    return np.concatenate(results), np.concatenate(sums)
+
+
+class _Copies:
     """Stands for the workers' copies of a task's env, so that they are closed with the task."""
 
     def __init__(self) -> None:
-        self.token = uuid.uuid4()
+        self.owner = new_id()
+        self.crews: dict[type, Crew] = {}
 
     def close(self) -> None:
-        workers = _borrowed(self.token, len(_idle), only_holders=True)
-        with contextlib.suppress(RuntimeError, TimeoutError):  # At exit, each worker closes its own.
-            for future in [worker.executor.submit(_close_held) for worker in workers]:
-                future.result(_CLOSING_SECONDS)
-            _idle.extend(workers)
+        for crew in self.crews.values():
+            crew.release(self.owner)
+
+
+class WorkersTraceback(Exception):
+    """Shown as the cause of an error that was raised in a worker."""
 
 
 class ParallelEvaluator(PlainEvaluator):
-    def __init__(self, task: EnvTask, interface: Interface, workers: int) -> None:
+    def __init__(self, task: EnvTask, interface: Interface, crew: Crew) -> None:
         super().__init__(task, interface)
-        self.description = f"stepped in Python, in {workers} processes"
-        self._count, self._blueprint = workers, task.blueprint()
-        self._token = task.resource(_RemoteCopies).token
-        self._version, self._code = uuid.uuid4(), self._blueprint.code()
+        self.description = f"stepped in Python, {crew.place}"
+        self._crew, self._pace, copies = crew, task.resource(Pace), task.resource(_Copies)
+        self._owner, copies.crews[type(crew)] = copies.owner, crew
+        setup = Setup(self._owner, task.blueprint(), interface)
+        try:
+            self._setup = Parcel(new_id(), cloudpickle.dumps(setup))
+        except Exception as error:
+            raise self._explained(f"could not be sent to a worker process. {type(error).__name__}: {error}") from None
+
+    def _explained(self, problem: object) -> UsageError:
+        return UsageError(f"{self.task.name} {problem}. {self._crew.advice}")
+
+    def ready_workers(self, jobs: int) -> int:
+        """How many could begin on so many jobs at once. Any more that are needed are started."""
+        with self._crew.hired(self._owner, jobs):
+            return len(self._crew.workers())
 
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
     ) -> Played:
-        cuts = sorted({len(jobs) * part // self._count for part in range(self._count + 1)})
-        calls = [(population, scaling, episodes, tallied, jobs[first:end]) for first, end in itertools.pairwise(cuts)]
-        workers = _borrowed(self._token, len(calls))
-        for worker in [each for each in workers if each.code | self._code != self._code | each.code]:
-            worker.executor.shutdown(wait=False)  # The env's module has been reloaded since it started.
-            workers.remove(worker)
-        workers += [_Worker(new_worker(_IDLE_SECONDS), os.getpid()) for _ in calls[len(workers) :]]
+        is_brief = isinstance(population, LazyPopulation) or len(population) <= 2
+        call = Call(population.layout, population if is_brief else None, scaling, episodes, tallied)
+        parcel, weights = Parcel(new_id(), cloudpickle.dumps(call)), None if is_brief else checked_weights(population)
+
+        def message(worker: Worker, some: Sequence[int], in_full: bool) -> bytes:
+            batch = Batch(
+                self._setup if in_full or worker.setup != self._setup.id else Parcel(self._setup.id),
+                parcel if in_full or worker.call != parcel.id else Parcel(parcel.id),
+                some,
+                None if weights is None else weights[some[0] // episodes.each : some[-1] // episodes.each + 1],
+            )
+            worker.owner, worker.setup, worker.call = self._owner, self._setup.id, parcel.id
+            return pickle.dumps(batch)
+
+        crew, left = self._crew, jobs
+        busy: dict[Worker, Sequence[int]] = {}
+        returned: list[Sequence[int]] = []  # By a worker that lacked a parcel, as one that stands in for another may.
+        parts: dict[int, Played] = {}
         try:
-            parts = self._gathered(workers, calls)
-        except BaseException as error:
-            for worker in workers:
-                worker.executor.shutdown(wait=False, kill_workers=True)
-            if isinstance(error, BrokenExecutor | PicklingError):
-                raise UsageError(self._explained(error)) from None
-            raise
-        _idle.extend(workers)
-        results, sums = map(np.concatenate, zip(*parts, strict=True))
-        return results, sums
+            with crew.hired(self._owner, len(jobs)):
+                while left or returned or busy:
+                    workers = crew.workers()
+                    for worker in (each for each in workers if each not in busy and (left or returned)):
+                        if in_full := bool(returned):
+                            busy[worker] = returned.pop()
+                        else:
+                            size = batch_size(len(left), len(jobs), len(workers), self._pace, crew.latency)
+                            busy[worker], left = left[:size], left[size:]
+                        crew.send(worker, message(worker, busy[worker], in_full))
+                    for worker, reply in crew.replies():
+                        some = busy.pop(worker)
+                        if (played := self._opened(reply, len(some))) is None:
+                            returned.append(some)
+                        else:
+                            parts[some[0]] = played
+        except WorkerError as problem:
+            raise self._explained(problem) from None
+        return joined(parts[first] for first in sorted(parts))
 
-    def _gathered(self, workers: list[_Worker], calls: list[tuple[Any, ...]]) -> list[Played]:
-        """The blueprint goes only to a worker that says that it needs it."""
-        parts: list[Any] = [None] * len(calls)
-        for orders in (None, (self._blueprint, self.interface)):
-            futures = {
-                index: worker.executor.submit(_play_in_worker, self._token, self._version, orders, calls[index])
-                for index, worker in enumerate(workers)
-                if parts[index] is None
-            }
-            for index, future in futures.items():
-                parts[index], workers[index].holds = future.result(), self._token
-                workers[index].code |= self._code
-        return parts
-
-    def _explained(self, error: BaseException) -> str:
-        cause = str(error.__cause__ or "").strip("\"'\n").splitlines()[-1:]
-        what = "could not be sent to a worker process" if cause else "took its worker process down"
-        return " ".join([f"{self.task.name} {what}.", *cause, "With threads=1 it is stepped in this process"])
-
-
-@dataclass
-class _Held:
-    """In a worker: the env that it keeps from call to call."""
-
-    token: uuid.UUID
-    env: Env
-    version: uuid.UUID | None = None
-    player: Any = None
-
-
-_held: list[_Held] = []
-
-
-@atexit.register
-def _close_held() -> None:
-    while _held:
-        _held.pop().env.close()
-
-
-def _play_in_worker(
-    token: uuid.UUID, version: uuid.UUID, orders: tuple[Blueprint, Interface] | None, call: tuple[Any, ...]
-) -> Played | None:
-    if not _held or _held[0].version != version:
-        if orders is None:
+    def _opened(self, reply: bytes, jobs: int) -> Played | None:
+        answer = pickle.loads(reply)
+        if answer is None:
             return None
-        blueprint, interface = orders
-        if _held and _held[0].token == token:
-            blueprint.update(_held[0].env)
-        else:
-            _close_held()
-            _held.append(_Held(token, blueprint.build(set())))
-        _held[0].player = NetworkPlayer(Arena(_held[0].env, blueprint.name), GlobalDraws(), interface)
-        _held[0].version = version
-    player: NetworkPlayer = _held[0].player
-    return player.play_jobs(*call)
+        if isinstance(answer, Failed):
+            raise answer.error from WorkersTraceback(f"\n{answer.traceback}")
+        self._pace.note(answer.seconds, jobs)
+        played: Played = answer.played
+        return played

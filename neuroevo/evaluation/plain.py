@@ -63,14 +63,20 @@ class NetworkPlayer:
         self._controls = functools.lru_cache(maxsize=32)(functools.partial(_controls, interface, masks))
 
     def play_jobs(
-        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
+        self,
+        population: Population,
+        scaling: Scaling | None,
+        episodes: Episodes,
+        tallied: bool,
+        jobs: Sequence[int],
+        first_network: int = 0,  # If the population is a part of the one that the jobs are numbered by.
     ) -> Played:
         weights_of, (stepper, actors) = weights_reader(population), self._controls(population.layout)
         stepper.plan.scale_by(scaling)
         sums: dict[int, NDArray[np.float64]] = {}
 
         def actor_for(job: int) -> Actor:
-            stepper.take(weights_of(job // episodes.each))
+            stepper.take(weights_of(job // episodes.each - first_network))
             stepper.start()
             return actors[tallied and job < TALLIED]
 

@@ -4,7 +4,7 @@ import functools
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -49,6 +49,10 @@ class Layout:
     bias: bool = True
     activation: Activation = "tanh"
     slope: float = 1.0
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the cached tables, which are several times the size of a network."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def nodes(self) -> int:
@@ -178,7 +182,7 @@ class LazyPopulation(Population, ABC):
     def part(self, first: int, end: int) -> Population: ...
 
     @functools.cached_property
-    def weights(self) -> Weights:  # type: ignore[override]
+    def weights(self) -> Weights:
         return self.part(0, len(self)).weights
 
     def __getitem__(self, index: int | np.integer) -> Network:
