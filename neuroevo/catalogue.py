@@ -31,8 +31,8 @@ def load(path: FilePath, env: EnvLike | Task | None = None, **options: Any) -> A
     Args:
         env: Needed for training or scoring only if the file cannot rebuild its env: one that had no
             id, was wrapped or changed, or whose id names a module. Its own id keeps its saved arguments.
-        **options: `threads` and `compile`, as for a new agent, and settings to go on with, such as `sigma=0.05`.
-            Those are recorded in `agent.changes`, or refused if the search cannot take them.
+        **options: `threads`, `cluster` and `compile`, as for a new agent, and settings to go on with, such as
+            `sigma=0.05`. Those are recorded in `agent.changes`, or refused if the search cannot take them.
     """
     saved = read_saved(path)
     return agent_class(saved.agent).from_saved(saved, env, **options)

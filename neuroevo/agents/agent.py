@@ -24,7 +24,8 @@ from neuroevo.algorithms.integrity import check_network, check_state
 from neuroevo.algorithms.search import Algorithm, Champion
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError, import_extra, interrupt_behind, whole_number
-from neuroevo.evaluation.choice import evaluator_for
+from neuroevo.evaluation.choice import evaluator_for, on_cluster
+from neuroevo.evaluation.cluster import Cluster
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.scoring import solves
 from neuroevo.evaluation.translated import is_audited
@@ -53,8 +54,9 @@ class Agent(Learner):
         env: An id, an env, a function that makes one, or a `FitnessFunction`.
         seed: Fixes the run, whatever the threads. By default a random one, kept in `agent.seed`.
         init: An evolved agent, its `policy` or its file, to start from. Settings that are not given follow it.
-        threads: Cores to use. By default all for a compiled env. Any other env uses one
-            unless asked, and then worker processes, provided it came as an id or a function.
+        threads: Cores to use. By default all for a compiled env, and for most of Gymnasium's own. Any other env
+            uses one unless asked, and then worker processes, provided it came as an id or a function.
+        cluster: A Dask scheduler's address, or a `distributed.Client`, whose workers play the episodes.
         env_args: Passed to `gym.make` with an id.
         max_episode_steps: A time limit for the env.
         compile: True demands that the env run as a kernel, and False forbids it. By default it does if it can.
@@ -63,6 +65,7 @@ class Agent(Learner):
     """
 
     algorithm_class: ClassVar[type[Algorithm]]
+    _equipment = ("threads", "evaluator", "cluster")
 
     def __init__(
         self,
@@ -71,13 +74,14 @@ class Agent(Learner):
         seed: int | None = None,
         init: "Agent | Policy | FilePath | None" = None,
         threads: int | None = None,
+        cluster: Any = None,
         env_args: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
         compile: bool | None = None,
         evaluator: EvaluatorMaker = evaluator_for,
         **settings: Any,
     ) -> None:
-        self._equip(threads, evaluator)
+        self._equip(threads, evaluator, cluster)
         self._choose_compiling(compile)
         task = self._begin(env, seed, env_args, max_episode_steps, settings)
         policy = None if init is None else self._follow(source_of(init), task, settings)
@@ -127,9 +131,11 @@ class Agent(Learner):
         search.init = self.init.network if self.init else None
         return search
 
-    def _equip(self, threads: int | None, evaluator: EvaluatorMaker) -> None:
+    def _equip(self, threads: int | None, evaluator: EvaluatorMaker, cluster: Any) -> None:
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
-        self._make_evaluator = evaluator
+        if cluster is not None and evaluator is not evaluator_for:
+            raise UsageError("cluster= and evaluator= both say who plays the episodes: give only one")
+        self._make_evaluator = evaluator if cluster is None else functools.partial(on_cluster, Cluster(cluster))
         self._policy: tuple[Progress, Policy] | None = None
         self._search: TrainingSearch | None = None
         self._known_task: tuple[int, int] | None = None  # Its revision and reconfigurations, when last trained on.
@@ -402,8 +408,10 @@ class Agent(Learner):
     def _progress_to_save(self) -> Progress:
         return self._progress
 
-    def _restore(self, saved: Saved, threads: int | None = None, evaluator: EvaluatorMaker = evaluator_for) -> None:  # type: ignore[override]
-        self._equip(threads, evaluator)
+    def _restore(  # type: ignore[override]
+        self, saved: Saved, threads: int | None = None, evaluator: EvaluatorMaker = evaluator_for, cluster: Any = None
+    ) -> None:
+        self._equip(threads, evaluator, cluster)
         now = self._progress = restored(saved.progress, Progress)
         now.state = restored(now.state, self._state_class())
         now.check(self.interface, self.training.normalise)

@@ -74,6 +74,7 @@ class Learner(ABC):
     init: Init | None = None
     changes: tuple[Change, ...] = ()
 
+    _equipment: ClassVar[tuple[str, ...]] = ("threads",)  # The options that `_restore` takes.
     _seed: int
     _compile: bool | None = None
     _mismatch: str | None = None  # Where a kernel was found to disagree with the env.
@@ -465,7 +466,7 @@ class Learner(ABC):
         agent._mismatch = None if "compile" in options else saved.mismatch
         agent._choose_compiling(options.pop("compile", saved.compile))
         agent.init, agent.changes = saved.init, saved.changes
-        agent._restore(saved, **{name: options.pop(name) for name in ("threads", "evaluator") if name in options})
+        agent._restore(saved, **{name: options.pop(name) for name in cls._equipment if name in options})
         agent._history = History(saved.history)
         if env is not None:
             agent.set_env(env)

@@ -23,6 +23,7 @@ from neuroevo.errors import UsageError
 _NOT_SETTINGS = {
     "seed": "--seed",
     "threads": "--threads",
+    "cluster": "--cluster",
     "env_args": "--env-arg",
     "env": "ENV",
     "evaluator": "Python",
@@ -48,6 +49,7 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
     target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
     threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")] = None,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Play the episodes on this Dask scheduler.")] = None,
     compile: Compile = None,
     checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also log to DIR/tensorboard.")] = False,
@@ -73,6 +75,10 @@ def train(
     compile = settings.pop("compile", compile)
     options: dict[str, Any] = {"threads": threads} | ({} if compile is None else {"compile": compile})
     make: Any = agent_class(agent or _DEFAULT_AGENT)
+    if cluster is not None:
+        if make.name in BASELINES:
+            raise UsageError(f"--cluster is for evolved agents, and {agent} is not one")
+        options["cluster"] = cluster
     out = out or default_folder(env, agent or _DEFAULT_AGENT, seed or 0)
     file = out / "agent.npz"
     saved = read_saved(file) if file.exists() else None

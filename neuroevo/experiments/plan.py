@@ -151,7 +151,8 @@ def _define(
 ) -> Definition:
     budget, settings = entry.budget() or experiment.budget(), dict(entry.settings)
     assert budget is not None
-    for name in ("seed", "threads", "env_args", "max_episode_steps", "stop_when_solved", "compile", "evaluator"):
+    shared = ("seed", "env_args", "max_episode_steps", "stop_when_solved", "compile")
+    for name in (*shared, "threads", "cluster", "evaluator"):
         if name in settings:
             raise UsageError(f"{name} cannot be set for one agent: all runs of an experiment get it alike")
     if "init" in settings:
