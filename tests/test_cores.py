@@ -59,6 +59,13 @@ def test_late_replies_and_workers_that_lose_their_env_leave_the_run_alone(name, 
         assert fingerprint(train(agent, 2)) == fingerprint(train(small(name, "Steer-v0", threads=1, episodes=3), 2))
 
 
+def test_a_batch_that_no_worker_survives_ends_the_run():
+    crew = Scripted()
+    crew.replies = lambda: [(crew.inbox.popitem()[0], None)]
+    with pytest.raises(neuroevo.UsageError, match="took several workers down"):
+        crew.agent("es").learn(1)
+
+
 def first_call(crew):
     return [each for each in crew.sent if each[1].call.id == crew.sent[0][1].call.id]
 
@@ -84,7 +91,7 @@ def test_other_agents_send_only_the_networks_of_the_batch():
 
 @pytest.mark.parametrize(
     ("seconds", "sizes"),
-    [(None, [1] * 16), (1000, [1] * 16), (10, [4, 3, 2] + [1] * 7), (2, [4, 3, 2, 2, 2, 2, 1]), (0.01, [8, 8])],
+    [(None, [1] * 16), (1000, [1] * 16), (10, [4, 3, 3, 2, 1, 1, 1, 1]), (2, [4, 3, 3, 2, 2, 2]), (0.01, [8, 8])],
 )
 def test_batches_shrink_toward_the_end_within_limits_set_by_latency(seconds, sizes):
     pace, left, made = Pace(), 16, []

@@ -1,18 +1,18 @@
 """The workers of a Dask cluster, which may come and go."""
 
+import asyncio
 import contextlib
 import logging
 import math
 import pickle
-import queue
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent import futures
 from typing import Any
 
 from neuroevo.errors import UsageError, import_extra
 from neuroevo.evaluation.batches import WorkerError, answer, new_id
-from neuroevo.evaluation.crew import CLOSING_SECONDS, Crew, Worker
+from neuroevo.evaluation.crew import CLOSING_SECONDS, DEADLY, Crew, Worker
 from neuroevo.workers import connect
 
 _ROLL_CALL_SECONDS = 1
@@ -35,8 +35,22 @@ class _Answer:
         return answer, (self._message,)
 
 
+async def _exchange(client: Any, address: str, message: bytes) -> bytes:
+    """On the client's event loop, where any number can be under way, and each can be cancelled."""
+    key, task = f"neuroevo-{new_id().hex()}", pickle.dumps(_Answer(message))
+    future = client.submit(pickle.loads, task, key=key, workers=[address])
+    result = asyncio.ensure_future(future)
+    result.add_done_callback(lambda _: result.cancelled() or result.exception())  # Or asyncio logs an abandoned one.
+    try:
+        return bytes(await asyncio.shield(result))  # Dask fetches results together: cancelling one would cancel all.
+    finally:
+        future.release()
+
+
 class Cluster(Crew):
-    """Each batch is a Dask task for the worker that is free. If that one is lost, Dask runs it on another.
+    """Each batch is a Dask task for one worker, which holds the env.
+
+    A lost worker's task is taken back. With `allow_other_workers` Dask would move it, but not to one that joins later.
 
     Args:
         where: A scheduler's address, a Dask cluster, or a `distributed.Client`, which is left open.
@@ -44,7 +58,7 @@ class Cluster(Crew):
 
     place = "on a Dask cluster"
     advice = "Each of the cluster's workers needs gym-neuroevo and the env's modules, and memory for one env"
-    latency = 0.01
+    latency = 0.02
 
     def __init__(self, where: Any) -> None:
         self._dask = import_extra("distributed", "cluster")
@@ -57,6 +71,7 @@ class Cluster(Crew):
             raise UsageError(f"cluster must be a Dask scheduler's address or an open distributed.Client, not {where!r}")
         self._address = address
         self._workers: dict[str, _Remote] = {}
+        self._awaited: dict[futures.Future[bytes], _Remote] = {}
         self._counted_at = -math.inf
         self._said: set[str] = set()
 
@@ -69,19 +84,18 @@ class Cluster(Crew):
             log.warning("%s", message)
 
     def client(self) -> Any:
-        if self._client is None:
+        if self._is_ours and (self._client is None or self._client.status == "closed"):
             self._client = connect(self._address)
         return self._client
 
     @contextlib.contextmanager
     def hired(self, owner: bytes, jobs: int) -> Iterator[None]:
-        self._running: dict[Any, Worker] = {}
-        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             yield
         finally:
-            for future in self._running:
-                future.release()
+            for reply in self._awaited:
+                reply.cancel()
+            self._awaited = {}
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[Any]:
@@ -89,11 +103,11 @@ class Cluster(Crew):
         try:
             yield client
         except self._dask.KilledWorker:
-            raise WorkerError("took several workers down, one after another") from None
+            raise WorkerError(DEADLY) from None
         except ImportError as error:
             raise WorkerError(f"could not be sent to a worker. {type(error).__name__}: {error}") from None
         except Exception as error:
-            if client.status == "running" and not isinstance(error, OSError | CancelledError):
+            if client.status == "running" and not isinstance(error, OSError | futures.CancelledError):
                 raise
             raise UsageError(f"lost the connection to the Dask scheduler at {self._address}") from error
 
@@ -106,36 +120,30 @@ class Cluster(Crew):
                 self.warn_once(f"The scheduler at {self._address} has no workers: waiting for some.")
         return list(self._workers.values())
 
-    def _submitted(self, client: Any, worker: Any, message: bytes) -> Any:
-        key, task = f"neuroevo-{new_id().hex()}", pickle.dumps(_Answer(message))
-        return client.submit(pickle.loads, task, key=key, workers=[worker.address], allow_other_workers=True)
-
-    def send(self, worker: Worker, message: bytes) -> None:
+    def send(self, worker: Any, message: bytes) -> None:
         with self._explaining() as client:
-            future = self._submitted(client, worker, message)
-            self._running[future] = worker
-            future.add_done_callback(self._finished.put)
+            exchange = _exchange(client, worker.address, message)
+            self._awaited[asyncio.run_coroutine_threadsafe(exchange, client.loop.asyncio_loop)] = worker
 
-    def replies(self) -> list[tuple[Worker, bytes]]:
-        try:
-            futures = [self._finished.get(timeout=_ROLL_CALL_SECONDS)]
-        except queue.Empty:
-            return []
-        futures += [self._finished.get() for _ in range(self._finished.qsize())]
-        with self._explaining() as client:
-            replies = client.gather(futures)
-        for future in futures:
-            future.release()  # Or Dask would play it again to replace a lost worker's copy.
-        return list(zip(map(self._running.pop, futures), replies, strict=True))
+    def replies(self) -> Sequence[tuple[Worker, bytes | None]]:
+        if not self._awaited:
+            time.sleep(_ROLL_CALL_SECONDS)
+        if lost := [each for each, to in self._awaited.items() if to.address not in self._workers and each.cancel()]:
+            return [(self._awaited.pop(each), None) for each in lost]
+        done = futures.wait(self._awaited, _ROLL_CALL_SECONDS, futures.FIRST_COMPLETED).done
+        with self._explaining():
+            return [(self._awaited.pop(each), each.result()) for each in done]
 
     def release(self, owner: bytes) -> None:
-        client, workers, self._workers, self._counted_at = self._client, self._workers.values(), {}, -math.inf
-        if client is None or client.status != "running":
+        if self._client is None or self._client.status != "running":
             return
-        with contextlib.suppress(Exception):  # A cluster that is shutting down closes its envs itself.
-            deadline = time.monotonic() + CLOSING_SECONDS
-            for future in [self._submitted(client, each, pickle.dumps(owner)) for each in workers if each.owner]:
-                future.result(max(deadline - time.monotonic(), 0.01))
+        self._counted_at = -math.inf
+        with contextlib.suppress(UsageError), self.hired(owner, 0):
+            for worker in self.workers() if self._workers else ():
+                if worker.owner == owner:
+                    self.send(worker, pickle.dumps(owner))
+            futures.wait(self._awaited, CLOSING_SECONDS)
+        self._workers, self._counted_at = {}, -math.inf
         if self._is_ours:
+            self._client.close()
             self._client = None
-            client.close()

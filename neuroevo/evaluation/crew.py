@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 CLOSING_SECONDS = 10
+DEADLY = "took several workers down, one after another"
 
 
 class Worker:
@@ -42,8 +43,8 @@ class Crew(ABC):
     def send(self, worker: Worker, message: bytes) -> None: ...
 
     @abstractmethod
-    def replies(self) -> list[tuple[Worker, bytes]]:
-        """Waits for some. It may return none, as when a worker has joined."""
+    def replies(self) -> Sequence[tuple[Worker, bytes | None]]:
+        """Waits a while for some. None stands for the reply of a worker that has gone."""
 
     @abstractmethod
     def release(self, owner: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import cloudpickle
@@ -9,7 +10,7 @@ import numpy as np
 
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.batches import Batch, Call, Failed, Parcel, Setup, WorkerError, new_id
-from neuroevo.evaluation.crew import Crew, Worker
+from neuroevo.evaluation.crew import DEADLY, Crew, Worker
 from neuroevo.evaluation.episodes import Episodes
 from neuroevo.evaluation.plain import PlainEvaluator, Played
 from neuroevo.networks.interface import Interface
@@ -19,6 +20,7 @@ from neuroevo.tasks.task import EnvTask
 
 _SHORTEST_BATCH, _LONGEST_BATCH = 5, 100  # In latencies.
 _MEMORY = 0.9
+_MOST_TRIES = 4  # At one batch.
 
 
 class Pace:
@@ -38,7 +40,7 @@ class Pace:
 def batch_size(left: int, total: int, workers: int, pace: Pace, latency: float) -> int:
     """Half a worker's share of what is left: large batches save waiting, and small ones let all end together."""
     least = min(pace.jobs_in(_SHORTEST_BATCH * latency), math.ceil(total / workers))
-    return min(max(left // (2 * workers), least), pace.jobs_in(_LONGEST_BATCH * latency), left)
+    return min(max(math.ceil(left / (2 * workers)), least), pace.jobs_in(_LONGEST_BATCH * latency), left)
 
 
 def joined(parts: Iterable[Played]) -> Played:
@@ -101,7 +103,8 @@ class ParallelEvaluator(PlainEvaluator):
 
         crew, left = self._crew, jobs
         busy: dict[Worker, Sequence[int]] = {}
-        returned: list[Sequence[int]] = []  # By a worker that lacked a parcel, as one that stands in for another may.
+        returned: list[Sequence[int]] = []  # By a worker that has gone, or that lacked a parcel.
+        tries: Counter[int] = Counter()
         parts: dict[int, Played] = {}
         try:
             with crew.hired(self._owner, len(jobs)):
@@ -116,16 +119,19 @@ class ParallelEvaluator(PlainEvaluator):
                         crew.send(worker, message(worker, busy[worker], in_full))
                     for worker, reply in crew.replies():
                         some = busy.pop(worker)
-                        if (played := self._opened(reply, len(some))) is None:
+                        tries[some[0]] += 1
+                        if (played := self._opened(reply, len(some))) is not None:
+                            parts[some[0]] = played
+                        elif tries[some[0]] < _MOST_TRIES:
                             returned.append(some)
                         else:
-                            parts[some[0]] = played
+                            raise WorkerError(DEADLY)
         except WorkerError as problem:
             raise self._explained(problem) from None
         return joined(parts[first] for first in sorted(parts))
 
-    def _opened(self, reply: bytes, jobs: int) -> Played | None:
-        answer = pickle.loads(reply)
+    def _opened(self, reply: bytes | None, jobs: int) -> Played | None:
+        answer = None if reply is None else pickle.loads(reply)
         if answer is None:
             return None
         if isinstance(answer, Failed):
