@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -32,33 +31,32 @@ def add_worker(client):
     options = "--host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard --dashboard-address 127.0.0.1:0"
     command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address, *options.split()]
     workers = []
-    yield lambda: workers.append(subprocess.Popen(command, cwd=Path(__file__).parents[1], stderr=subprocess.DEVNULL))
+
+    def add():
+        workers.append(subprocess.Popen(command, cwd=Path(__file__).parents[1], stderr=subprocess.DEVNULL))
+        return workers[-1]
+
+    yield add
     for worker in workers:
         worker.kill()
         worker.wait()
 
 
 def test_a_run_has_the_same_bits_while_workers_join_and_die(client, add_worker, tmp_path, cli):
-    log, trap, sprung = tmp_path / "log", tmp_path / "trap", tmp_path / "sprung"
+    log, trap = tmp_path / "log", tmp_path / "trap"
 
     class Mortal(Counted):
         def reward(self, action):
-            if trap.exists():  # In mid-episode, the only worker waits for another to join, and then dies.
-                trap.rename(sprung)
-                while sprung.exists():
-                    time.sleep(0.01)
+            if trap.exists():  # The only worker dies in mid-episode.
+                trap.unlink()
                 os._exit(1)
             return super().reward(action)
 
     def replace_the_worker():
-        while not sprung.exists() and log.exists():
-            time.sleep(0.01)
+        first.wait()
         add_worker()
-        client.wait_for_workers(2, timeout=120)
-        sprung.unlink()
 
-    expected = fingerprint(train(small("es", Mortal, threads=1), 4))
-    add_worker()
+    expected, first = fingerprint(train(small("es", Mortal, threads=1), 4)), add_worker()
     with small("es", lambda: Mortal(log), cluster=client) as agent:
         train(agent, 2)
         assert log.read_text() == "++"  # Ours, and the worker's, which it has kept.
