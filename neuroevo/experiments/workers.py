@@ -10,14 +10,13 @@ from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
-from neuroevo.errors import UsageError, import_extra
+from neuroevo.errors import import_extra
 from neuroevo.experiments.job import Outcome, run_job
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Failure
 from neuroevo.experiments.watchdog import hang_in, has_rung
-from neuroevo.workers import can_start_workers, new_worker
+from neuroevo.workers import can_start_workers, connect, new_worker
 
-_CONNECT_SECONDS = 10
 _ALARM_CHECK_SECONDS = 0.5
 
 _one_child_at_a_time = threading.Lock()
@@ -73,11 +72,7 @@ def _on_dask_worker(job: Job) -> Outcome:
 def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:
     """Outcomes as they finish. Dask gives the jobs of a lost worker to another."""
     distributed = import_extra("distributed", "cluster")
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
+    with connect(address) as client:
         if not client.nthreads():
             warnings.warn(f"the scheduler at {address} has no workers yet: waiting for some", stacklevel=2)
         futures = {
