@@ -53,13 +53,11 @@ def is_a_worker() -> bool:
     return multiprocessing.parent_process() is not None
 
 
-def new_worker(idle_seconds: float | None = None) -> Any:
+def new_worker() -> Any:
     """An executor of one process, so that a crash costs only what that process was doing."""
     from joblib.externals import loky
 
-    return loky.ProcessPoolExecutor(
-        1, timeout=idle_seconds, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
 
 
 def start_process(serve: Callable[..., None], *arguments: Any) -> tuple[Any, Any]:
