@@ -22,6 +22,14 @@ Row = tuple[str, str, str]
 SEED = 1000
 HOPPER = "Hopper-v5"
 
+# Dask's watch on itself takes a few hundredths of a core for each worker: here, over half of the machine.
+UNMONITORED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
 PEAK = """
 import resource, sys, neuroevo
 agent = neuroevo.ES("Humanoid-v5", seed=0, hidden=(256, 256), pairs=int(sys.argv[1]), threads=1, max_episode_steps=2)
@@ -76,10 +84,12 @@ class Sleeper(gym.Env[Any, Any]):
 
 def cluster(options: argparse.Namespace) -> Iterator[Row]:
     """Efficiency is the time that the env slept, over the time that the workers had. Rematches count."""
+    import dask
     from distributed import Client, LocalCluster
 
     count = options.workers
     with (
+        dask.config.set(UNMONITORED),
         LocalCluster(
             n_workers=count,
             threads_per_worker=1,
@@ -87,7 +97,7 @@ def cluster(options: argparse.Namespace) -> Iterator[Row]:
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.ERROR,
+            silence_logs=logging.CRITICAL,
         ) as local,
         Client(local) as client,
     ):
