@@ -4,6 +4,7 @@ import functools
 import pickle
 import tracemalloc
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from toy_envs import fingerprint, small, train
@@ -16,7 +17,7 @@ from neuroevo.algorithms.es_parts import Antithetic
 def hold_nothing(monkeypatch):
     for module in ("es", "ars"):
         monkeypatch.setattr(f"neuroevo.algorithms.{module}.Antithetic", functools.partial(Antithetic, most_kept=0))
-    monkeypatch.setattr("neuroevo.evaluation.compiled._WEIGHTS_IN_A_PART", 1)
+    monkeypatch.setattr("neuroevo.evaluation.episodes._WEIGHTS_IN_A_PART", 1)
 
 
 @pytest.mark.parametrize("width", [1, 37, 64, 200])
@@ -47,8 +48,9 @@ def test_candidates_are_the_centre_plus_and_minus_noise_and_pickle_as_the_centre
         ("Steer-v0", {"episodes": 2}),
         ("SimpleRace-standard-v0", {"max_episode_steps": 60, "normalise": True, "mirror": False, "episodes": 3}),
         (neuroevo.FitnessFunction(lambda network: network([1.0])[0], inputs=1, outputs=1), {}),
+        (lambda: gym.make_vec("CartPole-v1", 3, "sync", max_episode_steps=12), {}),
     ],
-    ids=["python", "kernel", "function"],
+    ids=["python", "kernel", "function", "vector"],
 )
 def test_a_run_in_parts_has_the_same_bits(name, env, settings, monkeypatch):
     def run():

@@ -79,6 +79,8 @@ def on_cluster(
     cluster: Cluster, task: Task, interface: Interface, threads: int | None, compile: bool | None = None
 ) -> Evaluator:
     """`evaluator_for`, with a cluster's workers. A compiled env stays here: in Python it would give other bits."""
+    if isinstance(task, VectorTask):
+        raise UsageError(f"a cluster needs a single env, and {task.name} is a vector env")
     if not (isinstance(task, EnvTask) and task.has_maker):
         raise UsageError(f"a cluster needs copies of {task.name}: give an env's id, or a function that makes an env")
     here = evaluator_for(task, interface, threads, compile)

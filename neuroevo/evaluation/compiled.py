@@ -27,7 +27,6 @@ _WORTH_A_THREAD = 2e-4  # Seconds of work. Waking a thread and waiting for it ta
 _COST_OF_A_STEP = 200  # An env's, as a number of weights.
 _TOO_LONG_TO_IGNORE_SIGNALS = 5e9  # Steps times weights: up to some tenths of a second.
 _MAX_STEP_LIMIT = 2**31 - 1
-_WEIGHTS_IN_A_PART = 2**22
 _NO_MOMENTS = np.zeros((0, 0))
 
 
@@ -49,6 +48,7 @@ class Rollouts:
             lambda layout, share, _: Workspace(kernel.state, plan_for(layout), layout, interface, share)
         )
         self._seconds_per_job = math.inf
+        self.lanes = LANES * threads
 
     def game(self, setups: Any, step_limit: int) -> Game:
         """`setups` has one record for all episodes, or one for each seed."""
@@ -61,8 +61,6 @@ class Rollouts:
         self, game: Game, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool
     ) -> tuple[NDArray[np.void], NDArray[np.float64] | None, int]:
         """A RESULT for each job, the tallied ones' sums, and the steps."""
-        if not population.is_in_memory:
-            return self._play_in_parts(game, population, scaling, episodes, tallied)
         weights, layout = checked_weights(population), population.layout
         jobs, share = len(weights) * episodes.each, shares_weights(len(weights), episodes.each)
         results = np.empty(jobs, RESULT)
@@ -81,18 +79,6 @@ class Rollouts:
             parts = [(self._ready(layout, share, scaling, index), *cut) for index, cut in enumerate(cuts)]
             steps = self._spread(play_range, parts, may_be_long)
         return results, moments.reshape(len(moments), 2, -1) if tallied else None, steps
-
-    def _play_in_parts(
-        self, game: Game, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool
-    ) -> tuple[NDArray[np.void], NDArray[np.float64] | None, int]:
-        """A part fills each thread's lanes, and has all the tallied jobs if it is the first. No pair is split."""
-        unit = LANES * self._threads
-        size, parts = unit * max(1, _WEIGHTS_IN_A_PART // (unit * population.layout.size)), []
-        for first in range(0, len(population), size):
-            own = episodes._replace(first_seed=episodes.seed(first * episodes.each))
-            parts.append(self.play(game, population.part(first, first + size), scaling, own, tallied and not first))
-        results, sums, steps = zip(*parts, strict=True)
-        return np.concatenate(results), sums[0], sum(steps)
 
     def _ready(self, layout: Layout, share: bool, scaling: Scaling | None, thread: int) -> Workspace:
         workspace = self._workspace(layout, share, thread)
@@ -160,6 +146,8 @@ class KernelEvaluator(Evaluator):
     def play(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results:
+        if not population.is_in_memory:
+            return self.play_in_parts(population, scaling, episodes, tallied, self._rollouts.lanes)
         results, sums, steps = self._rollouts.play(self._game_for(episodes), population, scaling, episodes, tallied)
         returns = results["total"]
         if not math.isfinite(np.add.reduce(returns)):

@@ -1,5 +1,6 @@
 """What an evaluator is asked to play, and what it answers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -16,6 +17,7 @@ TALLIED = 32
 """The observations of a call's first so many episodes go into the normalisation statistics."""
 
 EVERYONE = 2**62
+_WEIGHTS_IN_A_PART = 2**22
 
 RESULT = np.dtype([("total", np.float64), ("length", np.int64), ("terminated", np.bool_)], align=True)
 """A job's result. A job is one network's play of one episode."""
@@ -100,6 +102,18 @@ class Evaluator(ABC):
     def play(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool = False
     ) -> Results: ...
+
+    def play_in_parts(
+        self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, lanes: int
+    ) -> Results:
+        """For a population that is not in memory. Each part fills the lanes, and the first has all the tallied jobs."""
+        size = TALLIED * math.ceil(max(lanes, _WEIGHTS_IN_A_PART // population.layout.size) / TALLIED)
+        parts = []
+        for first in range(0, len(population), size):
+            own = episodes._replace(first_seed=episodes.seed(first * episodes.each))
+            parts.append(self.play(population.part(first, first + size), scaling, own, tallied and not first))
+        returns, lengths, terminated, steps, moments = zip(*parts, strict=True)
+        return Results(np.vstack(returns), np.vstack(lengths), np.vstack(terminated), sum(steps), moments[0])
 
 
 Player: TypeAlias = Callable[[Episodes], Results]

@@ -92,6 +92,8 @@ class TranslatedEvaluator(PlainEvaluator):
     ) -> Results:
         if episodes.starts is not None or episodes.step_limit is not None:
             return super().play(population, scaling, episodes, tallied)
+        if not population.is_in_memory:
+            return self.play_in_parts(population, scaling, episodes, tallied, self._rollouts.lanes)
         results, sums, steps = self._rollouts.play(self._game, population, scaling, episodes, tallied)
         if not math.isfinite(np.add.reduce(results["total"])):
             flagged: Sequence[int] = np.flatnonzero(~np.isfinite(results["total"])).tolist()
