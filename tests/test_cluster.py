@@ -89,6 +89,7 @@ def test_a_compiled_env_stays_on_this_machine(client, caplog):
         (Steer(), {}, "needs copies"),
         (neuroevo.FitnessFunction(print, inputs=1, outputs=1), {}, "needs copies"),
         (lambda: gym.wrappers.NormalizeReward(gym.make("Steer-v0")), {}, "learns as it is played"),
+        (lambda: gym.make_vec("CartPole-v1", 2), {}, "is a vector env"),
         ("Steer-v0", {"cluster": 5}, "must be a Dask scheduler's address"),
         ("Steer-v0", {"cluster": "nonsense://127.0.0.1"}, "cannot reach"),
         ("Steer-v0", {"evaluator": print}, "give only one"),

@@ -55,6 +55,8 @@ class VectorEvaluator(Evaluator):
         if episodes.step_limit is not None and task.lane is not None:  # A success test.
             with task.turn():
                 return PlainEvaluator(task.lane, self.interface).play(population, scaling, episodes, tallied)
+        if not population.is_in_memory:
+            return self.play_in_parts(population, scaling, episodes, tallied, task.arena.count)
         if self._in_turn is not None:
             with task.turn():
                 results, sums = self._in_turn.play_jobs(population, scaling, episodes, tallied, range(jobs))
