@@ -21,6 +21,7 @@ from neuroevo.agents.catalogue import (
     SharedMask,
     SimultaneousClimber,
 )
+from neuroevo.agents.problem import Problem
 from neuroevo.agents.shipped import pretrained
 from neuroevo.algorithms.search import Algorithm, Champion, Search
 from neuroevo.catalogue import agent_class, load
@@ -56,6 +57,7 @@ __all__ = [
     "MemeticPopulation",
     "Network",
     "Population",
+    "Problem",
     "ProgressLog",
     "Search",
     "SharedMask",

@@ -38,6 +38,23 @@ def test_the_fitness_function_example(run_example):
     assert run_example("own_fitness") == "Signs: [-1  1  1 -1]\n"
 
 
+def test_the_pycma_example(run_example):
+    assert float(re.search(r"pycma: (\S+)", run_example("with_pycma"))[1]) > -250  # Chance scores about -1,200.
+
+
+def test_the_pyribs_example(run_example, tmp_path):
+    styles, best = re.search(r"(\d+) styles, .* (\S+)", run_example("with_pyribs")).groups()
+    assert int(styles) > 150
+    assert float(best) > 9
+    assert (tmp_path / "driving_styles.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_optuna_example(run_example):
+    best, pruned = re.search(r"Optuna: (\S+) .* (\d+) trials pruned", run_example("with_optuna")).groups()
+    assert float(best) > -250
+    assert int(pruned) > 0
+
+
 @pytest.mark.figures
 def test_the_three_steps(run_example, tmp_path):
     out = run_example("quickstart")

@@ -9,13 +9,14 @@ import numpy as np
 from neuroevo.algorithms.search import Champion, Fitness, Played, Search
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
-from neuroevo.networks.interface import Interface
+from neuroevo.networks.interface import CHOICE, Interface
 from neuroevo.networks.layout import Network, Population, alone
 from neuroevo.networks.scaling import Moments, Scaling
 from neuroevo.settings import Count
 from neuroevo.tasks.seeds import MAX_EPISODES, Seeds
 
 NOISY_EPISODES = 5
+_MOST_DESCRIBED = 2**25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +56,7 @@ class TrainingSearch(Search):
     def __init__(self, training: Training, interface: Interface, seeds: Seeds, rng: np.random.Generator) -> None:
         self.inputs, self.outputs, self.bias = interface.inputs, interface.outputs, training.bias
         self.rng, self._seeds, self._training = rng, seeds, training
-        self.episodes = training.episodes or 1
+        self.episodes, self.discrete = training.episodes or 1, bool((interface.heads["kind"] == CHOICE).all())
         self.exact = self.deterministic = False
         self.generation = self.evaluations = self.timesteps = self.seeds_used = 0
         self.scaling: Scaling | None = None
@@ -68,9 +69,24 @@ class TrainingSearch(Search):
             return self._play(populations[0], episodes)
         return np.concatenate([self._play(population, episodes) for population in populations])
 
-    def play(self, population: Population, episodes: int | None = None, *, in_pairs: bool = False) -> Played:
-        results = self._results(population, self._for_candidates(len(population), episodes or self.episodes, in_pairs))
-        return Played(results.returns, results.lengths)
+    def play(
+        self, population: Population, episodes: int | None = None, *, in_pairs: bool = False, observations: bool = False
+    ) -> Played:
+        plan = self._for_candidates(len(population), episodes or self.episodes, in_pairs)
+        if not observations:
+            return Played(*self._results(population, plan)[:2])
+        interface = self.evaluator.interface
+        if interface.mirror is not None:
+            raise UsageError("with mirror=True, observations are mirrored, and so do not describe an episode")
+        if len(population) * plan.each * self.inputs > _MOST_DESCRIBED:
+            raise UsageError(f"with observations, population × episodes × inputs may be at most {_MOST_DESCRIBED:,}")
+        results = self._results(population, plan._replace(described=True))
+        if results.tallies is None:
+            raise UsageError(f"{self.evaluator.task.name} has no observations")
+        tallies = results.tallies.reshape(len(population), plan.each, -1, self.inputs)
+        means, origin = tallies[:, :, 0] / results.lengths[..., None], interface.origin
+        offset = 0 if origin is None else origin
+        return Played(results.returns, results.lengths, tallies[:, :, 2] + offset, means + offset)
 
     def _for_candidates(self, count: int, each: int, in_pairs: bool) -> Episodes:
         self.evaluations += count
@@ -133,7 +149,7 @@ class TrainingSearch(Search):
         if len(population) * episodes.each > MAX_EPISODES:
             raise UsageError(f"population × episodes may be at most {MAX_EPISODES:,}")
         tallied = self.scaling is not None and self.moments is None
-        results = self._counted(population, self.scaling, episodes, tallied)
+        results = self._counted(population, self.scaling, episodes, tallied or episodes.described)
         if tallied:
             self.moments = results.moments
         return results

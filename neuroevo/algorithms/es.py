@@ -33,7 +33,8 @@ class ES(Algorithm):
         output_biases: Those that the outputs start with, to begin the search from one behaviour.
         pairs: Each is the centre plus and minus one perturbation, on episodes of the pair's own.
         sigma: The perturbations' standard deviation.
-        weight_decay: The share of each weight that is lost per unit of learning rate.
+        weight_decay: The share of each weight that is lost per unit of learning rate. By default 0.005, and 0.1
+            with discrete actions, where weights that outgrow sigma leave no perturbation able to change a choice.
         anneal_generations: Over this many, the learning rate and sigma fall linearly to the shares
             `final_rate` and `final_sigma` of their first values. 0 keeps them constant.
     """
@@ -47,7 +48,7 @@ class ES(Algorithm):
     pairs: Count = 32
     sigma: Positive = 0.2
     learning_rate: Positive = 0.05
-    weight_decay: NonNegative = 0.005
+    weight_decay: NonNegative | None = None
     anneal_generations: Annotated[int, Meta(ge=0)] = 0
     final_rate: Probability = 0.05
     final_sigma: Annotated[float, Meta(gt=0, le=1)] = 0.5
@@ -74,7 +75,8 @@ class ES(Algorithm):
         if not np.count_nonzero(plus != minus):  # A plateau has no gradient: try elsewhere on it.
             moved = candidates[0]
         else:
-            change = np.float32(rate) * (ascent.direction - np.float32(self.weight_decay) * centre.weights)
+            decay = (0.1 if search.discrete else 0.005) if self.weight_decay is None else self.weight_decay
+            change = np.float32(rate) * (ascent.direction - np.float32(decay) * centre.weights)
             moved = Network(centre.layout, centre.weights + change)
         return State(moved, ascent.momentum, ascent.squares, search.defend(state.champion, Champion(moved)))
 

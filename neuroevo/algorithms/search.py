@@ -39,10 +39,18 @@ class Champion:
 
 
 class Played(NamedTuple):
-    """Each episode's return and number of steps, with shape (networks, episodes)."""
+    """What happened in each episode.
+
+    Attributes:
+        returns, lengths: Shape (networks, episodes).
+        last_observations, mean_observations: If asked for, shape (networks, episodes, inputs), flat and in the env's
+            own units. The last is what the episode ended with, and the mean is over those that were acted on.
+    """
 
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
+    last_observations: NDArray[np.float64] | None = None
+    mean_observations: NDArray[np.float64] | None = None
 
     def without(self, alive_bonus: float) -> NDArray[np.float64]:
         """The returns, had each step's reward been this much less."""
@@ -56,6 +64,7 @@ class Search(ABC):
         rng: The only source of randomness that keeps a run repeatable and resumable.
         generation: How many generations are complete.
         deterministic: Whether the env plays every seed alike.
+        discrete: Whether every action is a choice, made by the largest of some outputs.
         episodes: How many `evaluate` plays with each network.
         scaling: Of the inputs, in this generation. None if they are not normalised.
         init: The network that the run starts from, if it was given one. See `initial`.
@@ -68,6 +77,7 @@ class Search(ABC):
     outputs: int
     bias: bool
     scaling: Scaling | None = None
+    discrete: bool = False
     episodes: int = 1
     init: Network | None = None
 
@@ -95,10 +105,15 @@ class Search(ABC):
         owes part of its score to luck.
         """
 
-    def play(self, population: Population, episodes: int | None = None, *, in_pairs: bool = False) -> Played:
+    def play(
+        self, population: Population, episodes: int | None = None, *, in_pairs: bool = False, observations: bool = False
+    ) -> Played:
         """`evaluate`, episode by episode, and on as many as are asked for.
 
         Unless a subclass knows better, an episode is one call of `evaluate`, and takes one step.
+
+        Args:
+            observations: Also give the last and the mean one of each episode, to describe its behaviour by.
         """
         returns = np.transpose([self.evaluate(population, in_pairs=in_pairs) for _ in range(episodes or 1)])
         return Played(returns, np.ones(returns.shape, np.int64))

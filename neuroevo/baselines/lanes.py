@@ -225,12 +225,8 @@ class VectorLanes(Lanes):
 
     def _final(self, info: Any, lane: int, before: Inputs) -> Inputs:
         """The last but one stands in, if the env does not tell an episode's last observation."""
-        final = info[lane].get("final_obs") if isinstance(info, list) else info.get("final_obs")
-        if final is None:
-            return before[lane]
-        if isinstance(info, list):
-            return self._interface.encode(final)
-        return self._interface.encode(final[lane]) if np.ndim(final) else self._interface.encode(final)[lane]
+        final = self._arena.final_observation(lane, info)
+        return before[lane] if final is None else self._interface.encode(final)
 
 
 def lanes_for(task: EnvTask, interface: Interface, count: int, compile: bool | None, old: Lanes | None = None) -> Lanes:

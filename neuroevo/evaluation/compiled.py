@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled import LANES, Kernel, KernelEnv
-from neuroevo.evaluation.episodes import RESULT, TALLIED, Episodes, Evaluator, Results
+from neuroevo.evaluation.episodes import RESULT, Episodes, Evaluator, Results
 from neuroevo.evaluation.rollout import GAME, Workspace, play_jobs, shares_weights
 from neuroevo.networks.forward import Plan
 from neuroevo.networks.interface import Interface
@@ -64,7 +64,9 @@ class Rollouts:
         weights, layout = checked_weights(population), population.layout
         jobs, share = len(weights) * episodes.each, shares_weights(len(weights), episodes.each)
         results = np.empty(jobs, RESULT)
-        moments = np.empty((min(jobs, TALLIED), 2 * layout.inputs)) if tallied else _NO_MOMENTS
+        moments = (
+            np.empty((min(jobs, episodes.tallied_jobs), episodes.rows * layout.inputs)) if tallied else _NO_MOMENTS
+        )
 
         def play_range(workspace: Workspace, first: int, end: int) -> int:
             return play_jobs(
@@ -78,7 +80,7 @@ class Rollouts:
             cuts = itertools.pairwise(self._cuts(jobs, episodes.each))
             parts = [(self._ready(layout, share, scaling, index), *cut) for index, cut in enumerate(cuts)]
             steps = self._spread(play_range, parts, may_be_long)
-        return results, moments.reshape(len(moments), 2, -1) if tallied else None, steps
+        return results, moments.reshape(len(moments), episodes.rows, -1) if tallied else None, steps
 
     def _ready(self, layout: Layout, share: bool, scaling: Scaling | None, thread: int) -> Workspace:
         workspace = self._workspace(layout, share, thread)

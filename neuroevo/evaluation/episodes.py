@@ -30,6 +30,7 @@ class Episodes(NamedTuple):
         group: This many consecutive networks play the same seeds; the next ones the next seeds.
         starts: The `options` of each episode's `reset`.
         step_limit: Takes the place of the env's time limit.
+        described: If they are tallied, tally them all, and keep each one's last observation.
     """
 
     first_seed: int
@@ -37,6 +38,16 @@ class Episodes(NamedTuple):
     group: int = EVERYONE
     starts: Sequence[Mapping[str, Any]] | None = None
     step_limit: int | None = None
+    described: bool = False
+
+    @property
+    def tallied_jobs(self) -> int:
+        return EVERYONE if self.described else TALLIED
+
+    @property
+    def rows(self) -> int:
+        """In a job's tally: its observations' sum, the sum of their squares, and the last one if described."""
+        return 2 + self.described
 
     def seed(self, job: int) -> int:
         """The seed of a job. Jobs run network by network, and episode by episode within."""
@@ -51,6 +62,7 @@ class Results(NamedTuple):
     """Attributes:
     returns, lengths, terminated: Shape (networks, episodes).
     moments: Of the first TALLIED episodes' observations, if they were asked for.
+    tallies: Of each tallied job, shape (jobs, rows, inputs).
     """
 
     returns: NDArray[np.float64]
@@ -58,13 +70,14 @@ class Results(NamedTuple):
     terminated: NDArray[np.bool_]
     steps: int
     moments: Moments | None = None
+    tallies: NDArray[np.float64] | None = None
 
     @classmethod
     def of(cls, jobs: NDArray[np.void], each: int, steps: int, sums: NDArray[np.float64] | None) -> "Results":
-        """From a record for each job, and the tallied ones' sums, shape (episodes, 2, inputs)."""
+        """From a record for each job, and the tallies."""
         returns, lengths = jobs["total"].reshape(-1, each), jobs["length"].reshape(-1, each)
-        moments = None if sums is None else _total_moments(sums, jobs["length"])
-        return cls(returns, lengths, jobs["terminated"].reshape(-1, each), steps, moments)
+        moments = None if sums is None else _total_moments(sums[:TALLIED, :2], jobs["length"])
+        return cls(returns, lengths, jobs["terminated"].reshape(-1, each), steps, moments, sums)
 
 
 class Evaluator(ABC):
@@ -111,9 +124,11 @@ class Evaluator(ABC):
         parts = []
         for first in range(0, len(population), size):
             own = episodes._replace(first_seed=episodes.seed(first * episodes.each))
-            parts.append(self.play(population.part(first, first + size), scaling, own, tallied and not first))
-        returns, lengths, terminated, steps, moments = zip(*parts, strict=True)
-        return Results(np.vstack(returns), np.vstack(lengths), np.vstack(terminated), sum(steps), moments[0])
+            is_tallied = tallied and (episodes.described or not first)
+            parts.append(self.play(population.part(first, first + size), scaling, own, is_tallied))
+        returns, lengths, terminated, steps, moments, tallies = zip(*parts, strict=True)
+        every = np.concatenate(tallies) if episodes.described else tallies[0]
+        return Results(np.vstack(returns), np.vstack(lengths), np.vstack(terminated), sum(steps), moments[0], every)
 
 
 Player: TypeAlias = Callable[[Episodes], Results]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled.env import choices_of
-from neuroevo.evaluation.episodes import RESULT, TALLIED, Episodes, Evaluator, Results
+from neuroevo.evaluation.episodes import RESULT, Episodes, Evaluator, Results
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout, Population, alone, checked_weights, weights_reader
 from neuroevo.networks.policy import Policy
@@ -59,6 +59,8 @@ class NetworkPlayer:
 
     def __init__(self, arena: Arena, draws: GlobalDraws, interface: Interface) -> None:
         self._arena, self._draws, self._interface = arena, draws, interface
+        self._last = np.zeros(interface.inputs, np.float32)
+        self._write_last = interface.writer(self._last)
         masks = arena.masks() if interface.masked else None
         self._controls = functools.lru_cache(maxsize=32)(functools.partial(_controls, interface, masks))
 
@@ -74,18 +76,24 @@ class NetworkPlayer:
         weights_of, (stepper, actors) = weights_reader(population), self._controls(population.layout)
         stepper.plan.scale_by(scaling)
         sums: dict[int, NDArray[np.float64]] = {}
+        taken, most = -1, episodes.tallied_jobs * tallied
 
         def actor_for(job: int) -> Actor:
-            stepper.take(weights_of(job // episodes.each - first_network))
+            nonlocal taken
+            if taken != job // episodes.each:
+                stepper.take(weights_of((taken := job // episodes.each) - first_network))
             stepper.start()
-            return actors[tallied and job < TALLIED]
+            return actors[job < most]
 
         def keep_sums(job: int) -> None:
-            if job < TALLIED:
+            if episodes.described:
+                self._write_last(self._arena.last_observation)
+                sums[job] = np.vstack([stepper.moments, self._last])
+            elif job < most:
                 sums[job] = stepper.moments.copy()
 
         endings = play_in_turn(self._arena, self._draws, episodes, jobs, actor_for, keep_sums if tallied else None)
-        return np.array(endings, RESULT), np.array(list(sums.values())).reshape(-1, *stepper.moments.shape)
+        return np.array(endings, RESULT), np.array(list(sums.values())).reshape(-1, episodes.rows, len(stepper.inputs))
 
 
 def _controls(interface: Interface, masks: Masks | None, layout: Layout) -> tuple[Stepper, list[Actor]]:

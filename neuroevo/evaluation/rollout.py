@@ -81,7 +81,7 @@ def play_jobs(
     results: NDArray[np.void],
     moments: NDArray[np.float64],
 ) -> int:
-    """Play a range of jobs into `results`, and the first ones' observations into `moments`.
+    """Play a range of jobs into `results`, and the first ones' tallies into `moments`.
 
     A total that is not finite marks a non-finite reward or observation. Returns the number of steps taken.
     """
@@ -119,7 +119,7 @@ def _play(
     legal, is_masked = rows_at(workspace.legal, np.float32, LANES), workspace.legal != workspace.values
     shared_weights = rows_at(weights[next_job // episodes].ctypes.data, np.float32, 1)
 
-    seats.network, lanes_in_use = -1, end_job - next_job
+    seats.network, lanes_in_use, keeps_last = -1, end_job - next_job, moments.shape[1] > 2 * plan.inputs
     vacant, steps, playing, tallying = ~seats.live, 0, 0, 0
     while True:
         for lane in vacant:
@@ -166,6 +166,8 @@ def _play(
             if any_lane(vacant) or workspace.is_cancelled:
                 break
 
+        if keeps_last:
+            call_observe(game.kernel, state, legal)
         for lane in vacant:
             seat = seats[lane]
             result = results[seat.job]
@@ -176,6 +178,8 @@ def _play(
                 tallying -= 1
                 for row in range(2 * plan.inputs):
                     moments[seat.job, row] = tallies[row, lane]
+                for node in range(plan.inputs * keeps_last):
+                    moments[seat.job, 2 * plan.inputs + node] = values[node, lane]
         for lane in vacant & poisoned:
             result = results[seats[lane].job]
             result.total, result.length = np.nan, result.length - 1

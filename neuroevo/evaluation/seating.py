@@ -45,6 +45,9 @@ _NOTHING, _RESTARTS, _ALL_IDLE = -1, -2, -3
 LaneActor: TypeAlias = Callable[[Any], Any]
 """Gives all lanes' actions from their observations. A lane's episode has just begun if its length is 0."""
 
+AtEnd: TypeAlias = Callable[[int, Any], None]
+"""Is told a job that has ended, and its last observation."""
+
 Actor = TypeVar("Actor", bound=LaneActor)
 
 
@@ -53,12 +56,16 @@ class BadLane(Exception):
 
 
 def play_on_lanes(
-    task: VectorTask, episodes: Episodes, jobs: int, actor_for: Callable[[NDArray[np.void]], Actor]
+    task: VectorTask,
+    episodes: Episodes,
+    jobs: int,
+    actor_for: Callable[[NDArray[np.void]], Actor],
+    at_end: AtEnd | None = None,
 ) -> tuple[NDArray[np.void], Actor]:
     """Each job's RESULT record, and the actor that played. `actor_for` gets the SEAT records, which change in place."""
 
     def play(_: Any, seed_generators: Callable[[int], None] | None) -> list[tuple[NDArray[np.void], Actor]]:
-        seating = _Seating(arena, episodes, jobs, task.time_limit)
+        seating = _Seating(arena, episodes, jobs, task.time_limit, at_end)
         if seed_generators:
             seed_generators(episodes.first_seed)
         actor = actor_for(seating.seats)
@@ -77,7 +84,10 @@ def _refill(arena: VectorArena) -> int:
 
 
 class _Seating:
-    def __init__(self, arena: VectorArena, episodes: Episodes, jobs: int, time_limit: int | None) -> None:
+    def __init__(
+        self, arena: VectorArena, episodes: Episodes, jobs: int, time_limit: int | None, at_end: AtEnd | None
+    ) -> None:
+        self._at_end = at_end
         self._arena, self._episodes, self._results = arena, episodes, np.zeros(jobs, RESULT)
         self.seats, self._table = np.zeros(arena.count, SEAT), np.zeros(1, _TABLE)
         self.seats["job"] = IDLE
@@ -113,16 +123,20 @@ class _Seating:
         rewards, terminated, truncated = seats["reward"], seats["terminated"], seats["truncated"]
         restarts, is_needed, needed = seats["restarts"], seats["is_needed"], table["needed"]
         step: Any = arena.step
-        skips, lanes = arena.skips_lanes, np.arange(arena.count)
+        skips, lanes, info, at_end = arena.skips_lanes, np.arange(arena.count), None, self._at_end
         while True:
             if skips and needed[0] < len(seats):
                 lanes = lanes if len(lanes) == needed[0] else is_needed.nonzero()[0]
                 answer = arena.step_some(observations, act(observations), lanes)
                 observations, rewards[lanes], terminated[lanes], truncated[lanes] = answer
             else:
-                observations, rewards[...], terminated[...], truncated[...], _ = step(act(observations))
+                observations, rewards[...], terminated[...], truncated[...], info = step(act(observations))
                 step = arena.env.step  # The first answer has been checked.
+            jobs = seats["job"].copy() if at_end else None
             call = _settle(seats, table, results)
+            if at_end:
+                for lane in np.flatnonzero((jobs != IDLE) & (jobs != seats["job"])):
+                    at_end(jobs[lane], self._last_observation(lane, observations, info))  # type: ignore[index]
             if call == _NOTHING:
                 continue
             if call == _ALL_IDLE:
@@ -130,6 +144,14 @@ class _Seating:
             if call != _RESTARTS:
                 raise self._error(call, "reward")
             observations = arena.restart(observations, restarts, self._seeds(restarts))
+
+    def _last_observation(self, lane: int, observations: Any, info: Any) -> Any:
+        arena = self._arena
+        if not (arena.mode is AutoresetMode.SAME_STEP and self.seats["had_ended"][lane]):
+            return arena.observation_of(lane, observations)
+        if (final := arena.final_observation(lane, info)) is None:
+            raise UsageError(f'{arena.name} does not tell an episode\'s last observation, in info["final_obs"]')
+        return final
 
     def _error(self, lane: int, what: str) -> UsageError:
         seat, name = self.seats[lane], f"lane {lane} of {self._arena.name}"

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from neuroevo.evaluation.compiled import Rollouts, refuse_endless
-from neuroevo.evaluation.episodes import TALLIED, Episodes, Results
+from neuroevo.evaluation.episodes import Episodes, Results
 from neuroevo.evaluation.plain import PlainEvaluator, policy_actor
 from neuroevo.evaluation.predictors import actor_of
 from neuroevo.networks.interface import Interface
@@ -99,7 +99,7 @@ class TranslatedEvaluator(PlainEvaluator):
             flagged: Sequence[int] = np.flatnonzero(~np.isfinite(results["total"])).tolist()
             results[flagged], real_sums = self.play_jobs(population, scaling, episodes, tallied, flagged)
             if sums is not None:
-                sums[[job for job in flagged if job < TALLIED]] = real_sums
+                sums[[job for job in flagged if job < len(sums)]] = real_sums
             steps = int(results["length"].sum())
             if not self.translation.is_current():
                 self.failure = LASTING_CHANGE

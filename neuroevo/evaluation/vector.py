@@ -3,10 +3,11 @@
 import functools
 from typing import Any, cast
 
+import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from neuroevo.errors import UsageError
-from neuroevo.evaluation.episodes import TALLIED, Episodes, Evaluator, Results
+from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.lane_networks import LaneNetworks
 from neuroevo.evaluation.plain import NetworkPlayer, PlainEvaluator
 from neuroevo.evaluation.seating import play_on_lanes
@@ -34,7 +35,12 @@ class _InTurn:
         )
 
     def episode(self, seed: int, *arguments: Any) -> Episode:
-        return self._arena(seed % self._count).episode(seed, *arguments)
+        self._latest = self._arena(seed % self._count)
+        return self._latest.episode(seed, *arguments)
+
+    @property
+    def last_observation(self) -> Any:
+        return self._latest.last_observation
 
 
 class VectorEvaluator(Evaluator):
@@ -63,8 +69,13 @@ class VectorEvaluator(Evaluator):
         else:
             layout, weights, plan = population.layout, checked_weights(population), self._plan(population.layout)
             plan.scale_by(scaling)
-            counts = (episodes.each, min(jobs, TALLIED) * tallied)
+            counts = (episodes.each, min(jobs, episodes.tallied_jobs) * tallied)
             networks_for = functools.partial(LaneNetworks, plan, layout, self.interface, weights, *counts)
-            results, networks = play_on_lanes(task, episodes, jobs, networks_for)
-            sums = networks.sums
+            lasts = np.zeros((jobs * episodes.described, 1, layout.inputs))
+
+            def keep_last(job: int, observation: Any) -> None:
+                lasts[job] = self.interface.encode(observation)
+
+            results, networks = play_on_lanes(task, episodes, jobs, networks_for, keep_last if len(lasts) else None)
+            sums = np.hstack([networks.sums, lasts]) if len(lasts) else networks.sums
         return Results.of(results, episodes.each, int(results["length"].sum()), sums if tallied else None)

@@ -52,7 +52,7 @@ class Arena:
         """Ask before the first reset."""
         if method_of(self.env) is None:
             self.env = InfoMasks(self.env)
-        return self.env.get_wrapper_attr("action_masks")  # type: ignore[no-any-return]
+        return self.env.get_wrapper_attr("action_masks")
 
     def reset(self, seed: int | None, options: dict[str, Any] | None = None) -> Any:
         try:

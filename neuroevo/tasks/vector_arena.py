@@ -95,6 +95,17 @@ class VectorArena:
         """Each lane's observation."""
         return list(iterate(self._batch_space, observations))
 
+    def observation_of(self, lane: int, observations: Any) -> Any:
+        return _rows(self.env.single_observation_space, observations, lane)
+
+    def final_observation(self, lane: int, info: Any) -> Any:
+        """Of a lane that SAME_STEP has just reset. None if the env does not tell it."""
+        if isinstance(info, list):
+            return info[lane].get("final_obs")
+        if (final := info.get("final_obs")) is None:
+            return None
+        return final[lane] if np.ndim(final) else self.observation_of(lane, final)
+
     def reset(self, seed: int | Sequence[int] | None) -> Any:
         """Begin an episode in every lane, with a seed for each if `seeds_lanes`. Returns the observations."""
         if self._forgets_resets:
@@ -150,7 +161,7 @@ class VectorArena:
         return observations
 
 
-def _rows(space: Any, batch: Any, lanes: NDArray[np.intp]) -> Any:
+def _rows(space: Any, batch: Any, lanes: NDArray[np.intp] | int) -> Any:
     return assemble(space, (leaf.within(batch)[lanes] for leaf in leaves(space)))
 
 
