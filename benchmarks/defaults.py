@@ -132,9 +132,12 @@ if __name__ == "__main__":
     parser.add_argument("--agents", nargs="+", default=["auto"])
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--steps", type=float, help="Another budget for every env. Give it an --out of its own.")
     parser.add_argument("--stop-early", action="store_true", help="End a run of steps once it is 2%% over the target.")
     parser.add_argument("--out", type=Path, default=Path("runs/defaults.jsonl"))
     options = parser.parse_args()
+    if options.steps:
+        TASKS = {env: task._replace(target=None, unit="steps", budgets=(options.steps,)) for env, task in TASKS.items()}
     options.out.parent.mkdir(parents=True, exist_ok=True)
     for env in options.envs:
         for name in options.agents:
