@@ -20,6 +20,8 @@ test-lowest: .venv-lowest/.installed
 
 benchmark: .venv/.dev .venv-peers/.installed
 	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
+	$(BIN)/python benchmarks/cores.py
+	$(BIN)/python benchmarks/vectors.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,6 +5,7 @@ Each ratio's two sides are timed in turn, best of several. Y is the rate of step
 """
 
 import argparse
+import functools
 import os
 import subprocess
 import sys
@@ -66,7 +67,7 @@ def peer(python: str | None, *arguments: object) -> float:
 
 def race(_: str | None) -> Iterator[Row]:
     for name in CLIMBERS:
-        yield in_y(f"`{name}` training on the extended race", training(name, RACE), "500 Y")
+        yield in_y(f"`{name}` training on the extended race", training(name, RACE), "800 Y")
     yield in_y("`es`, the paper's 6 hidden neurons", training("es", RACE, hidden=6), "500 Y")
     yield in_y("`es`, 32-32 hidden neurons", training("es", RACE, hidden=(32, 32)), "100 Y")
     for name in ("nde", "neat", "esp", "cmaes"):
@@ -154,6 +155,71 @@ def plain(python: str | None) -> Iterator[Row]:
         )
         for rival, name, target in (("evotorch", "EvoTorch", "2×"), ("ars", "SB3's ARS", "10×")):
             yield (f"The slowest of them, against {name}", f"{min(ours) / peer(python, rival, id):.1f}×", target)
+
+
+class _Idle(gym.Env[Any, Any]):
+    """Its step costs next to nothing, so that what training adds stands out."""
+
+    def __init__(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> None:
+        self.observation_space, self.action_space, self.steps = observations, actions, 0
+        observations.seed(0)
+        self.samples = [observations.sample() for _ in range(8)]
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self.steps = 0
+        return self.samples[0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self.steps += 1
+        return self.samples[self.steps & 7], 1.0, self.steps == 1000, False, {}
+
+
+def networks(_: str | None) -> Iterator[Row]:
+    box, choice = gym.spaces.Box(-1, 1, (8,)), gym.spaces.Discrete(4)
+    wide = _Idle(gym.spaces.Box(-1, 1, (348,)), gym.spaces.Box(-1, 1, (17,)))
+    agent = neuroevo.ES(wide, seed=SEED, hidden=(256, 256), pairs=1, compile=False).learn(1, progress_bar=False)
+    rng, observation = np.random.default_rng(0), wide.samples[0]
+    layers = [
+        (rng.normal(0, 0.1, shape).astype(np.float32), np.zeros(shape[0], np.float32))
+        for shape in ((256, 348), (256, 256), (17, 256))
+    ]
+
+    def with_numpy() -> Any:
+        return functools.reduce(lambda values, layer: np.tanh(layer[0] @ values + layer[1]), layers, observation)
+
+    ours, theirs = best_rates(repeating(lambda: agent.predict(observation), 5000), repeating(with_numpy, 5000))
+    result = f"{theirs / ours:.2f}× ({1e6 / ours:.1f} µs against {1e6 / theirs:.1f})"
+    yield "Time of `predict` with a 348-256-256-17 network, against NumPy's", result, "2× at most"
+
+    for name, space in (
+        ("`Box` of 8", box),
+        ("`Discrete(16)`", gym.spaces.Discrete(16)),
+        ("`Discrete(500)`", gym.spaces.Discrete(500)),
+        ("`Discrete(10000)`", gym.spaces.Discrete(10_000)),
+        ("`Dict` of that `Box` and `Discrete(16)`", gym.spaces.Dict(near=box, room=gym.spaces.Discrete(16))),
+    ):
+        env = _Idle(space, choice)
+        ours, alone = best_rates(training("es", env, 0.2, 0.1, compile=False), stepping(env, [0, 1]))
+        yield f"What `es` adds to a Python step, with a {name}", f"{1e6 / ours - 1e6 / alone:.1f} µs", "under 2 µs"
+
+
+def problem(_: str | None) -> Iterator[Row]:
+    """Both play networks around the same trained one."""
+    for id, compile in ((RACE, True), ("Pendulum-v1", True), ("Pendulum-v1", False)):
+        options: Any = {"seed": SEED, "threads": 1, "hidden": 8, "compile": compile}
+        agent = neuroevo.CMAES(id, population=32, **options).learn(seconds=0.5, progress_bar=False)
+        scorer = neuroevo.Problem(id, init=agent, episodes=agent.training.episodes, **options)
+        rows = np.random.default_rng(0).normal(scorer.initial, 0.1, (32, scorer.size))
+
+        def scoring(scorer: Any = scorer, rows: Any = rows) -> float:
+            before, deadline = scorer.num_timesteps, time.perf_counter() + 0.25
+            while time.perf_counter() < deadline:
+                scorer(rows)
+            return scorer.num_timesteps - before  # type: ignore[no-any-return]
+
+        ours, theirs = best_rates(scoring, training("cmaes", id, population=32, **options))
+        what = f"`Problem` on {id}{'' if compile else ' stepped in Python'}, against `cmaes`"
+        yield what, f"{ours / theirs:.0%}", "90%"
 
 
 def translated(python: str | None) -> Iterator[Row]:
@@ -335,7 +401,10 @@ def growth(_: str | None) -> Iterator[Row]:
 
 SECTIONS: dict[str, Callable[[str | None], Iterator[Row]]] = {
     each.__name__: each
-    for each in (race, pole, algorithms, envs, translated, plain, baselines, cores, start_up, builds, memory, growth)
+    for each in (
+        *(race, pole, algorithms, envs, translated, plain, networks, problem),
+        *(baselines, cores, start_up, builds, memory, growth),
+    )
 }
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from neuroevo.networks.interface import Interface
 from neuroevo.tasks.task import EnvTask
 
 
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", [name for name in BASELINES if name != "maskableppo"])  # See test_masks.py.
 def test_it_repeats_saves_and_acts_with_its_normalisation(name, tmp_path):
     id, before = "CartPole-v1" if name == "dqn" else "Steer-v0", globals_now()
     agent, again = (quick(name, id, normalise=True).learn(500) for _ in range(2))

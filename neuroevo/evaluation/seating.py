@@ -135,7 +135,7 @@ class _Seating:
             jobs = seats["job"].copy() if at_end else None
             call = _settle(seats, table, results)
             if at_end:
-                for lane in np.flatnonzero((jobs != IDLE) & (jobs != seats["job"])):
+                for lane in np.flatnonzero((jobs != IDLE) & (jobs != seats["job"])).tolist():
                     at_end(jobs[lane], self._last_observation(lane, observations, info))  # type: ignore[index]
             if call == _NOTHING:
                 continue
