@@ -33,13 +33,21 @@ from gym_compiled.lanes import LANES, LanesType, convert
 CACHE_LINE = 64  # Bytes. A vector that straddles two lines loads at half the rate.
 
 F32: TypeAlias = Annotated[Any, np.dtype((np.float32, LANES))]
+"""A field of a `Block` that holds a float32 for each lane."""
 F64: TypeAlias = Annotated[Any, np.dtype((np.float64, LANES))]
+"""A field of a `Block` that holds a float64 for each lane."""
 I32: TypeAlias = Annotated[Any, np.dtype((np.int32, LANES))]
+"""A field of a `Block` that holds an int32 for each lane."""
 I64: TypeAlias = Annotated[Any, np.dtype((np.int64, LANES))]
+"""A field of a `Block` that holds an int64 for each lane."""
 U64: TypeAlias = Annotated[Any, np.dtype((np.uint64, LANES))]
+"""A field of a `Block` that holds a uint64 for each lane."""
 Flag: TypeAlias = Annotated[Any, np.dtype((np.bool_, LANES))]
+"""A field of a `Block` that holds true or false for each lane."""
 Rows: TypeAlias = Any
+"""For annotations: a table with a column for each lane, such as a kernel's observations or actions."""
 Record: TypeAlias = Any
+"""For annotations: one NumPy record with named fields, such as a kernel's `setup`."""
 
 _BYTES = ir.IntType(8).as_pointer()
 

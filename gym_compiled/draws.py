@@ -32,6 +32,7 @@ _STIRLING_TERM, _STIRLING_SIGN = (13860.0, -1.0) if np.lib.NumpyVersion(np.__ver
 
 @draw
 def random(rng: Generator) -> float:
+    """Uniform in [0, 1)."""
     return next_double(rng)
 
 
@@ -43,6 +44,7 @@ def random_float32(rng: Generator) -> np.float32:
 
 @draw
 def uniform(rng: Generator, low: float, high: float) -> float:
+    """Uniform in [low, high)."""
     return low + (high - low) * next_double(rng)
 
 
@@ -100,46 +102,55 @@ def interval(rng: Generator, highest: int) -> int:
 
 @draw
 def standard_normal(rng: Generator) -> float:
+    """Normal, with mean 0 and standard deviation 1."""
     return distributions.random_standard_normal(rng)
 
 
 @draw
 def normal(rng: Generator, loc: float, scale: float) -> float:
+    """Normal, with mean `loc` and standard deviation `scale`."""
     return loc + scale * standard_normal(rng)
 
 
 @draw
 def lognormal(rng: Generator, mean: float, sigma: float) -> float:
+    """A number whose logarithm is `normal(mean, sigma)`."""
     return math.exp(normal(rng, mean, sigma))
 
 
 @draw
 def standard_exponential(rng: Generator) -> float:
+    """Exponential, with mean 1."""
     return distributions.random_standard_exponential(rng)
 
 
 @draw
 def exponential(rng: Generator, scale: float) -> float:
+    """Exponential, with mean `scale`."""
     return scale * standard_exponential(rng)
 
 
 @draw
 def laplace(rng: Generator, loc: float, scale: float) -> float:
+    """Double exponential, centred on `loc`."""
     return distributions.random_laplace(rng, loc, scale)
 
 
 @draw
 def triangular(rng: Generator, left: float, mode: float, right: float) -> float:
+    """From `left` to `right`, and likeliest at `mode`."""
     return distributions.random_triangular(rng, left, mode, right) if left < right else math.nan
 
 
 @draw
 def gamma(rng: Generator, shape: float, scale: float) -> float:
+    """Gamma distributed, with mean `shape * scale`."""
     return distributions.random_gamma(rng, shape, scale) if 0 <= shape < math.inf else math.nan
 
 
 @draw
 def beta(rng: Generator, a: float, b: float) -> float:
+    """Beta distributed between 0 and 1, with mean `a / (a + b)`."""
     # Not Numba's, which leaves NumPy's stream when a power underflows.
     if not (a > 0 and b > 0):
         return math.nan
@@ -160,6 +171,7 @@ def beta(rng: Generator, a: float, b: float) -> float:
 
 @draw
 def poisson(rng: Generator, lam: float) -> int:
+    """A count of events, with mean `lam`."""
     if not 0 < lam <= _LARGEST_POISSON_MEAN:
         return 0
     if lam < 10:
@@ -182,6 +194,7 @@ def poisson(rng: Generator, lam: float) -> int:
 
 @draw
 def binomial(rng: Generator, n: int, p: float) -> int:
+    """The successes in `n` trials that each have the chance `p`."""
     if not (n > 0 and 0 < p <= 1):
         return 0
     rarer = min(p, 1 - p)
@@ -239,6 +252,7 @@ def _is_under_binomial(v: float, y: int, m: int, n: int, r: float) -> bool:
 
 @draw
 def geometric(rng: Generator, p: float) -> int:
+    """The trials up to and including the first success, if each has the chance `p`."""
     if not 0 < p <= 1:
         return 0
     trials = distributions.random_geometric(rng, p)

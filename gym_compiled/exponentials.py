@@ -76,7 +76,7 @@ def _exp(high: Lanes, low: Lanes = 0.0, halvings: int = 0) -> Lanes:
 @formula(floats)
 @in_float64
 def exp(x: Lanes) -> Lanes:
-    """Within 1 ulp."""
+    """e to the power `x`, within 1 ulp."""
     return _exp(x)
 
 
@@ -122,14 +122,14 @@ def _with_log_limits(x: Lanes, logarithm: Lanes) -> Lanes:
 @formula(floats)
 @in_float64
 def log(x: Lanes) -> Lanes:
-    """Within 1 ulp."""
+    """The natural logarithm, within 1 ulp."""
     return _with_log_limits(x, _log(x)[0])
 
 
 @formula(floats)
 @in_float64
 def log2(x: Lanes) -> Lanes:
-    """Within 1 ulp, and exact at powers of 2."""
+    """The logarithm to base 2, within 1 ulp, and exact at powers of 2."""
     high, low = _multiply(_log(x), _LOG2_E)
     return _with_log_limits(x, high + low)
 
@@ -137,7 +137,7 @@ def log2(x: Lanes) -> Lanes:
 @formula(floats)
 @in_float64
 def log10(x: Lanes) -> Lanes:
-    """Within 1 ulp, and exact at powers of 10."""
+    """The logarithm to base 10, within 1 ulp, and exact at powers of 10."""
     high, low = _multiply(_log(x), _LOG10_E)
     return _with_log_limits(x, high + low)
 
@@ -195,7 +195,7 @@ def cbrt(x: Lanes) -> Lanes:
 @formula(floats)
 @in_float64
 def sinh(x: Lanes) -> Lanes:
-    """Within 3 ulp."""
+    """The hyperbolic sine, within 3 ulp."""
     grown = expm1(abs(x))
     return copysign(where(abs(x) > 20, _exp(abs(x), halvings=1), 0.5 * (grown + grown / (grown + 1))), x)
 
@@ -203,7 +203,7 @@ def sinh(x: Lanes) -> Lanes:
 @formula(floats)
 @in_float64
 def cosh(x: Lanes) -> Lanes:
-    """Within 2 ulp."""
+    """The hyperbolic cosine, within 2 ulp."""
     half = _exp(abs(x), halvings=1)
     return half + 0.25 / half
 

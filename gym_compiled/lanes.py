@@ -21,7 +21,9 @@ LANES = 32
 """Episodes in a block: two AVX-512 registers of float32, which hide each other's latency."""
 
 Lanes: TypeAlias = Any
+"""For annotations: a number for each lane."""
 Mask: TypeAlias = Any
+"""For annotations: true or false for each lane, as a comparison gives."""
 
 _I32 = ir.IntType(32)
 

@@ -22,11 +22,13 @@ TANH_COEFFICIENTS = (_TANH_ABOVE, _TANH_BELOW)
 
 @formula(lambda _: types.float32)
 def as_float32(x: Lanes) -> Lanes:
+    """`x`, rounded to float32."""
     return x
 
 
 @formula(lambda _: types.float64)
 def as_float64(x: Lanes) -> Lanes:
+    """`x` as float64."""
     return x
 
 
@@ -50,6 +52,7 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 @formula(floats)
 def sqrt(x: Lanes) -> Lanes:
+    """The square root, exactly rounded."""
     return x.call("sqrt")
 
 
@@ -67,16 +70,19 @@ def rint(x: Lanes) -> Lanes:
 
 @formula(numbers)
 def floor(x: Lanes) -> Lanes:
+    """Rounded down. Floats stay floats."""
     return x.call("floor") if x.is_float else x
 
 
 @formula(numbers)
 def ceil(x: Lanes) -> Lanes:
+    """Rounded up. Floats stay floats."""
     return x.call("ceil") if x.is_float else x
 
 
 @formula(numbers)
 def trunc(x: Lanes) -> Lanes:
+    """Rounded towards zero. Floats stay floats."""
     return x.call("trunc") if x.is_float else x
 
 
@@ -88,16 +94,19 @@ def sign(x: Lanes) -> Lanes:
 
 @formula(floats, types.boolean)
 def isnan(x: Lanes) -> Mask:
+    """Where `x` is NaN."""
     return x != x
 
 
 @formula(floats, types.boolean)
 def isinf(x: Lanes) -> Mask:
+    """Where `x` is infinite."""
     return abs(x) == math.inf
 
 
 @formula(floats, types.boolean)
 def isfinite(x: Lanes) -> Mask:
+    """Where `x` is neither infinite nor NaN."""
     return abs(x) < math.inf
 
 
@@ -134,6 +143,7 @@ def clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 @inline
 def hypot(x: Lanes, y: Lanes) -> Lanes:
+    """`sqrt(x * x + y * y)`."""
     return sqrt(fma(x, x, y * y))
 
 

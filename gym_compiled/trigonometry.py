@@ -79,21 +79,21 @@ def _sine_and_cosine(angle: Lanes) -> tuple[Lanes, Lanes]:
 @formula(floats)
 @in_float64
 def sin(angle: Lanes) -> Lanes:
-    """Within 2 ulp up to ±1e15, and NaN beyond."""
+    """The sine, within 2 ulp up to ±1e15, and NaN beyond."""
     return _sine_and_cosine(angle)[0]
 
 
 @formula(floats)
 @in_float64
 def cos(angle: Lanes) -> Lanes:
-    """Within 2 ulp up to ±1e15, and NaN beyond."""
+    """The cosine, within 2 ulp up to ±1e15, and NaN beyond."""
     return _sine_and_cosine(angle)[1]
 
 
 @formula(floats)
 @in_float64
 def tan(angle: Lanes) -> Lanes:
-    """Within 4 ulp up to ±1e15, and NaN beyond."""
+    """The tangent, within 4 ulp up to ±1e15, and NaN beyond."""
     sine, cosine = _sine_and_cosine(angle)
     return sine / cosine
 
@@ -135,19 +135,19 @@ def atan2(y: Lanes, x: Lanes) -> Lanes:
 @formula(floats)
 @in_float64
 def atan(x: Lanes) -> Lanes:
-    """Within 3 ulp."""
+    """The inverse tangent, within 3 ulp."""
     return atan2(x, x.like(1))
 
 
 @formula(floats)
 @in_float64
 def asin(x: Lanes) -> Lanes:
-    """Within 4 ulp."""
+    """The inverse sine, within 4 ulp."""
     return atan2(x, sqrt(fma(-x, x, 1)))
 
 
 @formula(floats)
 @in_float64
 def acos(x: Lanes) -> Lanes:
-    """Within 4 ulp."""
+    """The inverse cosine, within 4 ulp."""
     return atan2(sqrt(fma(-x, x, 1)), x)

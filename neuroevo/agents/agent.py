@@ -61,7 +61,7 @@ class Agent(Learner):
         max_episode_steps: A time limit for the env.
         compile: True demands that the env run as a kernel, and False forbids it. By default it does if it can.
         evaluator: Makes the `Evaluator` that plays the episodes, from the task, the interface, `threads` and `compile`.
-        **settings: Fields of the algorithm or of `Training`. They override the env's preset.
+        **settings: The agent's settings, such as `hidden=0`. They override the env's preset.
     """
 
     algorithm_class: ClassVar[type[Algorithm]]
@@ -202,6 +202,7 @@ class Agent(Learner):
 
     @property
     def status(self) -> Status:
+        """How far the run has come: its counts, and the champion's fitness."""
         now = self._progress
         counts = (now.generation, now.evaluations, now.timesteps, now.seconds)
         return Status(*counts, self.champion.fitness, now.test_timesteps, now.test_seconds)

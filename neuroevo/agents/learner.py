@@ -138,6 +138,7 @@ class Learner(ABC):
 
     @property
     def seed(self) -> int:
+        """The run's seed: the one given, or else the one that was drawn."""
         return self._seed
 
     @property
@@ -331,7 +332,9 @@ class Learner(ABC):
         After Ctrl-C the agent is as it was after its last whole generation.
 
         Args:
-            seconds: Of training alone: not of compiling, callbacks or success tests.
+            total_timesteps: A budget in env steps. Give exactly one of the three budgets.
+            evaluations: A budget in candidates scored.
+            seconds: A budget in seconds of training alone: not of compiling, callbacks or success tests.
             callback: Each is called with the agent after every generation, and stops training by
                 returning False. One that has a `session(agent)` context is run inside it.
             target_return: Stop once fresh episodes show that the policy's mean return has reached this.

@@ -140,13 +140,16 @@ class Problem:
 
     @property
     def num_evaluations(self) -> int:
+        """How many vectors have been scored."""
         return self._host.num_evaluations
 
     @property
     def compiled(self) -> bool:
+        """Whether the env runs as a kernel."""
         return self._host.compiled
 
     def close(self) -> None:
+        """Close every env that the problem made."""
         self._host.close()
 
     def __enter__(self) -> Self:

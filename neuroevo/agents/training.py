@@ -24,8 +24,8 @@ class Training:
     """The settings that every evolved agent has.
 
     Attributes:
-        episodes: Per evaluation. Left open, it is 1 if the env declares itself deterministic, else 5.
-        rematch_episodes: The least on which a champion is compared with a challenger, when scores are noisy.
+        episodes: How many each candidate plays. Left at None, it is 1 if the env declares itself deterministic, else 5.
+        rematch_episodes: The fewest episodes on which a champion is compared with a challenger, when scores are noisy.
         normalise: Standardise observations by their running mean and deviation.
         bias: Give each neuron a bias weight.
         mirror: Use the env's declared mirror symmetry, so that only one side must be learnt.

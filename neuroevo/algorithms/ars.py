@@ -24,9 +24,11 @@ class ARS(Algorithm):
     """Steps along the best of some random directions. The policy is linear, unless `hidden` is set.
 
     Attributes:
+        hidden: The width of the hidden layer, a width for each of several, or 0 for a linear policy.
+        recurrent: Give the network memory.
         pairs: The paper's N: directions, each tried forwards and backwards on episodes of its own.
         top: The paper's b: how many directions make the step. By default half of them.
-        sigma, learning_rate: The paper's ν and α.
+        sigma, learning_rate: The paper's ν and α: the size of a trial's perturbation, and of a step.
         alive_bonus: Taken off each step's reward while searching, so that standing still does not pay.
             Logged fitness is still the env's return.
     """

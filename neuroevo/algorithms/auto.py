@@ -83,7 +83,8 @@ class Auto(Algorithm):
     """Its generation is a round: a few generations of the present start, and then a match for the title.
 
     Attributes:
-        round_generations: The most in a round. A start's first rounds are shorter.
+        recurrent: Give the network memory.
+        round_generations: The most generations in a round. A start's first rounds are shorter.
         patience: The fewest rounds without progress after which a start is given up.
     """
 

@@ -53,6 +53,8 @@ class Climbing(Algorithm):
     """The settings of every climber.
 
     Attributes:
+        hidden: The width of the hidden layer, a width for each of several, or 0 for a linear policy.
+        recurrent: Give the network memory.
         connected: The share of connections that are on at the start.
         sigma: The standard deviation of the noise that a mutation adds to every weight.
         same_episodes: Compare champion and contender on the same episodes, not each on its own.

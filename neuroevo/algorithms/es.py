@@ -29,14 +29,17 @@ class ES(Algorithm):
     A variant overrides `utilities`, `ascent` or both.
 
     Attributes:
+        hidden: The width of the hidden layer, a width for each of several, or 0 for a linear policy.
+        recurrent: Give the network memory.
         activation: By default relu, or tanh if recurrent: a loop of relu can grow without bound.
         output_biases: Those that the outputs start with, to begin the search from one behaviour.
         pairs: Each is the centre plus and minus one perturbation, on episodes of the pair's own.
         sigma: The perturbations' standard deviation.
+        learning_rate: The size of Adam's steps.
         weight_decay: The share of each weight that is lost per unit of learning rate. By default 0.005, and 0.1
             with discrete actions, where weights that outgrow sigma leave no perturbation able to change a choice.
-        anneal_generations: Over this many, the learning rate and sigma fall linearly to the shares
-            `final_rate` and `final_sigma` of their first values. 0 keeps them constant.
+        anneal_generations: Over this many, the learning rate and sigma fall linearly. 0 keeps them constant.
+        final_rate, final_sigma: The shares of their first values to which those two fall.
     """
 
     training_defaults: ClassVar = {"episodes": 1}

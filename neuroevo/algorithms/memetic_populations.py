@@ -78,6 +78,7 @@ class MemeticPopulation(TwoLevel):
     """Memetic climbers side by side: the successful have offspring, and the others are removed.
 
     Attributes:
+        population: How many climbers there are.
         crossover: "mask_and_weights" joins one parent's mask to another's weights. "similar_masks"
             mixes a parent, connection by connection, with the member whose mask is nearest.
         crossover_probability: The share of children that have two parents.
@@ -119,6 +120,7 @@ class SharedMask(Rewiring):
     """One mask for a population of weights: the memetic climber, with a (μ + μ) local search.
 
     Attributes:
+        population: How many sets of weights there are.
         local_generations: Of the weights, after each mutation of the mask.
     """
 
@@ -155,6 +157,7 @@ class Coevolution(Rewiring):
     """Masks and weights in populations of their own, each scored with the other's best.
 
     Attributes:
+        population: The size of each of the two.
         local_generations: Of the weights, after each generation of the masks.
     """
 

@@ -70,6 +70,7 @@ class NEAT(Algorithm):
     """Grows networks from inputs joined to outputs, protecting new structure in species.
 
     Attributes:
+        population: The networks in a generation.
         recurrent: Allow any link, and update all nodes together once per action. Otherwise links
             lead forward, and a signal crosses the network within one step.
         excess, disjoint, weight_difference, threshold: The distance's c1, c2 and c3, and δt.
@@ -83,6 +84,8 @@ class NEAT(Algorithm):
         weight_mutation, weight_redraw, mutation_power: A genome's chance of weight mutation; each
             weight's chance then to be redrawn and not perturbed; and the reach of both.
         stay_disabled: The chance that a gene disabled in either parent is disabled in the child.
+        add_node, add_link: A mutation's chance of adding a neuron, and failing that, of adding a link.
+        max_neurons: No network gets more hidden neurons than this.
         weight_range: A new link's weight is uniform within this of zero.
         centred: Neurons pass on their logistic value less ½. Otherwise that ½ acts as a bias even
             with `bias=False`, which a tanh network does not suffer.

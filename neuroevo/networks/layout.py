@@ -56,6 +56,7 @@ class Layout:
 
     @property
     def nodes(self) -> int:
+        """How many inputs, hidden neurons and outputs there are in all."""
         return self.inputs + sum(self.hidden) + self.outputs
 
     @property
