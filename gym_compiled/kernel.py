@@ -20,7 +20,7 @@ from gym_compiled.lanes import LANES
 
 
 class Outcome(Block):
-    """What a step reports for each lane. A field that `step` never writes stays zero."""
+    """Each lane's `reward`, `terminated` and `truncated`. A field that `step` never writes stays zero."""
 
     reward: F64
     terminated: Flag

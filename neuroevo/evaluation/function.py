@@ -43,7 +43,8 @@ class FitnessFunction(Task):
     """Give this to an agent in place of an env. Each call counts as an episode of one timestep.
 
     Attributes:
-        function: `function(network)` returns a number, higher for better. See `Candidate`.
+        function: `function(network)` returns a number, higher for better. It calls the network on inputs,
+            singly or in batches.
         inputs, outputs: The network's sizes. Inputs are not normalised.
         bounds: The lowest and highest output. None leaves outputs unbounded, as regression needs.
         noisy: The function draws random numbers. It is then called as `function(network, seed)`,

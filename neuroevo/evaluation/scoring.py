@@ -23,7 +23,7 @@ from neuroevo.tasks.vector_task import task_for
 
 
 class Verdict(NamedTuple):
-    """How a policy did in one success test."""
+    """How a policy did in one success test. It has `passed` if it lasted from `passes_needed` of the `starts`."""
 
     name: str
     passes: int
