@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest benchmark
+.PHONY: demo test test-lowest docs benchmark
 
 demo: .venv/.demo
 	$(BIN)/neuroevo compare examples/demo.toml --out runs/demo
@@ -18,6 +18,10 @@ test: .venv/.dev
 test-lowest: .venv-lowest/.installed
 	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
 
+# The manual and the API reference, in site/. A broken link or anchor fails it.
+docs: .venv/.docs
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --write-all --quiet docs site
+
 benchmark: .venv/.dev .venv-peers/.installed
 	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
 	$(BIN)/python benchmarks/cores.py
@@ -32,6 +36,10 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv/.docs: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --constraint constraints.txt --editable ".[docs]"
 	touch $@
 
 .venv-lowest/.installed: pyproject.toml constraints-lowest.txt
