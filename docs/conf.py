@@ -31,12 +31,6 @@ toc_object_entries_show_parents = "hide"
 
 PUBLIC = ("neuroevo", "gym_compiled", "gym_compiled.translate")
 BASELINES = {"ppo": "MaskablePPO", "a2c": "A2C", "dqn": "DQN", "sac": "SAC", "recurrentppo": "RecurrentPPO"}
-USUAL_MEANINGS = {  # For an algorithm whose docstring leaves them out.
-    "hidden": "The width of the hidden layer, a width for each of several, or 0 for a linear policy.",
-    "recurrent": "Give the network memory.",
-    "max_neurons": "No network gets more hidden neurons than this.",
-    "sigma": "The first step size: the standard deviation of the noise on each weight.",
-}
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +55,7 @@ def table(rows):
 def agent_settings(agent):
     """Its own settings, and those of every agent whose default it changes."""
     own, common = agent.settings_classes()
-    meanings, usual = USUAL_MEANINGS | meanings_in([common, own]), defaults_of(common)
+    meanings, usual = meanings_in([common, own]), defaults_of(common)
     defaults = {name: value for name, value in agent.default_settings().items() if (name, value) not in usual.items()}
     for name in defaults.keys() - meanings.keys():
         log.warning("%s's setting %s is not under Attributes in a docstring", agent.name, name)

@@ -115,14 +115,22 @@ def test_ndes_trials_are_one_chromosome_plus_f_times_the_difference_of_two_other
     assert ((differential_trials(weights, 0.5, 0.0, 0) != weights).sum(axis=2) == 1).all()
 
 
-def test_ndes_trial_replaces_its_target_unless_it_is_worse():
-    algorithm, search = NDE(chromosomes=4), ScriptedSearch()
-    before = dataclasses.replace(algorithm.start(search).species, fitness=np.full((1, 4), 5.0))
-    search.function = in_turn(4, 5, 6, 0, 5)  # The trials, and then their targets.
+def test_each_of_ndes_chromosomes_gets_the_best_of_a_search_of_its_own():
+    algorithm, search = NDE(chromosomes=4, vectors=4, de_steps=1, scatter=0.25), ScriptedSearch()
+    before = algorithm.start(search).species
+    before.masks[0, 3, 0] = False
+    starts = [5, 0, 0, 0] * 4
+    trials = [4, 1, 1, 1, 5, 1, 1, 1, 1, 1, 6, 1, 1, 1, 1, 1]  # Worse, as good, and better in another place.
+    search.function = in_turn(*starts, *trials, *starts)
     after = algorithm._evolve_weights(before, search)
-    [trials], [targets] = search.evaluated, before.weights
-    assert after.weights[0].tolist() == np.array([targets[0], trials[1], trials[2], targets[3]]).tolist()
+    (first, tried), own = search.evaluated, (before.weights * before.masks)[0]
+    assert (after.weights * after.masks)[0].tolist() == np.array([own[0], tried[4], tried[10], own[3]]).tolist()
     assert after.fitness.tolist() == [[5, 5, 6, 5]]
+    assert 0.2 < np.abs(first - np.repeat(own, 4, axis=0)).max() <= 0.25
+    assert not tried[12:, 0].any()  # DE leaves the topology alone.
+
+    dataclasses.replace(algorithm, keeps_weights=False)._evolve_weights(before, search := ScriptedSearch())
+    assert (search.evaluated[0][0] != own[0]).all()
 
 
 def test_ndes_ga_keeps_the_best_and_breeds_from_tournaments():
@@ -141,6 +149,7 @@ def test_nde_removes_its_worst_species_and_breeds_a_new_one_from_its_best():
     ]
     living[0].weights[:] = [100, 200, 300]
     assert algorithm._without_worst(assembled(living), search).neurons == (0, 2)
+    assert algorithm._with_new_species(assembled(living[::2]), search).neurons == (0, 1, 2)  # Next above the best.
     newcomer = algorithm._with_new_species(assembled(living), search).split()[-1]
     # The output has the two inputs, three hidden neurons and the bias as its sources.
     assert newcomer.weights[:, -6:] == pytest.approx(np.tile([100, 200, 0, 0, 0, 300], (8, 1)), abs=1)

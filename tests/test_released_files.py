@@ -45,3 +45,4 @@ def test_a_table_of_runs():
     runs = read_runs(VERSION_1 / "runs.csv")
     assert len(runs.of("increase 3", "NDE", "solved")) == 10
     assert PAPERS["nde"].tables(runs)
+    runs.check_all_were_read()

@@ -25,7 +25,6 @@ from neuroevo.settings import Count, Hidden, Positive
 Array = NDArray[np.float64]
 
 MAX_FULL_WEIGHTS = 2000  # A full covariance matrix has their square, and its decomposition costs their cube.
-MAX_DOUBLINGS = 6
 _SPREAD_LIMITS = (1e-7, 1e4)  # Below, float32 weights are all alike; above, neurons all saturate.
 _MAX_AXIS_RATIO = 1e7
 _LARGEST = 1e18  # Of the mean and of sigma: samples must fit in float32.
@@ -153,9 +152,13 @@ class CMAES(Algorithm):
     """Adapts a Gaussian over the weights, starting around zero, or around `init`.
 
     Attributes:
+        hidden: The width of the hidden layer, or a tuple of widths. 0 gives a linear policy.
+        recurrent: Give the network memory.
+        sigma: The standard deviation of each weight at a start.
         population: λ before any restart. By default 4 + 3 ln n for n weights.
-        patience: Restart, with twice the population, after this many generations without a better
-            median, or when the distribution has collapsed or diverged. By default 120 + 30 n / λ.
+        patience: Restart after this many generations without a better median, or when the
+            distribution has collapsed or diverged. By default 120 + 30 n / λ.
+        doublings: So many restarts each double the population.
         separable: Learn a variance for each weight, and no correlations. By default above 2,000 weights.
     """
 
@@ -164,6 +167,7 @@ class CMAES(Algorithm):
     sigma: Positive = 1.0
     population: Annotated[int, Meta(ge=4, le=10**5)] | None = None
     patience: Count | None = None
+    doublings: Annotated[int, Meta(ge=0, le=10)] = 6
     separable: bool | None = None
 
     def start(self, search: Search) -> State:
@@ -181,7 +185,7 @@ class CMAES(Algorithm):
         layout, before = state.champion.network.layout, state.distribution
         n = layout.size
         first_size = self.population or 4 + int(3 * math.log(n))
-        size = min(first_size << min(state.restarts, MAX_DOUBLINGS), MAX_POPULATION_WEIGHTS // n)
+        size = min(first_size << min(state.restarts, self.doublings), MAX_POPULATION_WEIGHTS // n)
 
         z = search.rng.standard_normal((size, n))
         with _one_blas_thread(n * size):

@@ -57,15 +57,18 @@ class ESP(Algorithm):
 
     Attributes:
         hidden: The number of hidden neurons at the start.
+        recurrent: Feed the hidden neurons their own last values, which gives the network memory.
         subpopulation: The members for each neuron.
         trials: The networks that each member takes part in, per generation.
         mutation_probability, mutation_scale: A child's chance of Cauchy noise on one weight, and
             that noise's scale, which bursts use too.
         stagnation: Generations without a better network before a burst.
         tolerance: A gain of less than this share of the fitness does not count as better.
+        restarts: After a burst that brought nothing, start afresh, and do not add or remove a neuron.
         lesion_threshold: A neuron is removed if this share of the fitness remains without it.
         centred, slope: Of the logistic function, as for NEAT.
         weight_range: New weights are uniform within this of zero.
+        max_neurons: The network never gets more hidden neurons than this.
     """
 
     hidden: Annotated[int, Meta(ge=1, le=4096)] = 5
@@ -76,6 +79,7 @@ class ESP(Algorithm):
     mutation_scale: Positive = 0.3
     stagnation: Count = 20
     tolerance: Probability = 0.0
+    restarts: bool = False
     lesion_threshold: Probability = 0.8
     weight_range: Positive = 6.0
     centred: bool = False
@@ -95,7 +99,8 @@ class ESP(Algorithm):
 
     def advance(self, state: State, search: Search) -> State:
         if state.stagnation >= self.stagnation:
-            state = self._resized(state, search) if state.bursts else self._burst(state, search)
+            last_resort = self._restarted if self.restarts else self._resized
+            state = last_resort(state, search) if state.bursts else self._burst(state, search)
         layout, members = state.best.network.layout, state.members
         owner = owners(layout)
 
@@ -166,6 +171,9 @@ class ESP(Algorithm):
             -WEIGHT_LIMIT, WEIGHT_LIMIT
         )
         return dataclasses.replace(state, members=members, stagnation=0, bursts=state.bursts + 1)
+
+    def _restarted(self, state: State, search: Search) -> State:
+        return dataclasses.replace(self.start(search), champion=state.champion)
 
     def _resized(self, state: State, search: Search) -> State:
         """After a burst that brought nothing: remove a neuron that is hardly missed, or add one."""

@@ -2,9 +2,9 @@
 
 The paper gives the algorithm's structure and nothing else. The network, the operators and every
 value here are assumed. A chromosome is a connection mask with its weights, and a species is a
-number of neurons. The first has only the outputs: for one action, one neuron. Species do not
-interact within a generation, so each of its two phases, DE and then the GA, scores all species in
-one call.
+number of neurons. The first has only the outputs: for one action, one neuron. "Apply DE to weights
+of c" is read as a DE search of its own for each chromosome's topology. Those searches do not
+interact, so each step of them all is scored in one call.
 """
 
 import dataclasses
@@ -20,7 +20,7 @@ from msgspec import Meta
 from neuroevo.algorithms.integrity import check_grown_champions, check_grown_layout, check_numbers, require
 from neuroevo.algorithms.nde_operators import HALVINGS, breed, differential_trials
 from neuroevo.algorithms.nde_species import Ecosystem, Species, assembled
-from neuroevo.algorithms.search import UNSCORED, Algorithm, Champion, Search, free_wiring
+from neuroevo.algorithms.search import UNSCORED, WEIGHT_LIMIT, Algorithm, Champion, Search, free_wiring
 from neuroevo.networks.layout import Layout, Network, positions_within
 from neuroevo.settings import Count, NonNegative, Positive, Probability
 
@@ -45,12 +45,15 @@ class NDE(Algorithm):
     """Differential evolution on weights and a GA on topology, growing from one neuron.
 
     Attributes:
+        recurrent: Let any neuron feed any other, and itself, which gives the network memory.
         chromosomes: The paper's c, in each species.
         max_species, stagnation_time: Its maxSpecies and stagnationTime.
         mutation_probability: Its mp: the chance that a child has one connection switched.
         species_probability: Its sm: the chance, per species and generation, of a new species.
-        fresh_start: Beyond the paper: the chance that a new species is random, with the fewest
-            hidden neurons, from 1 up, that no living one has.
+        fresh_start: The chance that a new species is random, and not bred from the best network.
+        vectors, de_steps: The size and the length of each chromosome's DE search.
+        scatter: That search starts with vectors whose weights lie within this of the chromosome's.
+        keeps_weights: One of those vectors is the chromosome's own, so that the search cannot make it worse.
         differential_weight, crossover_rate: DE/rand/1/bin's F and CR.
         overshoot: How far beyond either parent a child's weights may lie, in parent distances.
         weight_range: New weights are uniform within this of zero.
@@ -58,13 +61,17 @@ class NDE(Algorithm):
     """
 
     recurrent: bool = False
-    chromosomes: Annotated[int, Meta(ge=4, le=10**5)] = 32
-    max_species: Annotated[int, Meta(ge=1, le=100)] = 3
-    stagnation_time: Count = 15
-    mutation_probability: Probability = 0.05
+    chromosomes: Annotated[int, Meta(ge=4, le=10**5)] = 4
+    max_species: Annotated[int, Meta(ge=1, le=100)] = 2
+    stagnation_time: Count = 5
+    mutation_probability: Probability = 0.25
     species_probability: Probability = 0.01
     fresh_start: Probability = 0.0
-    differential_weight: Positive = 0.9
+    vectors: Annotated[int, Meta(ge=4, le=10**4)] = 6
+    de_steps: Count = 3
+    scatter: Positive = 1.2
+    keeps_weights: bool = True
+    differential_weight: Positive = 0.7
     crossover_rate: Probability = 0.9
     overshoot: NonNegative = 0.6
     weight_range: Positive = 3.0
@@ -108,14 +115,21 @@ class NDE(Algorithm):
         require(not math.isnan(state.record), "state.record is not a number")
 
     def _evolve_weights(self, species: Ecosystem, search: Search) -> Ecosystem:
-        """DE: a trial takes its target's place if it is no worse."""
-        species = species.scored(search)
-        trials = differential_trials(species.weights, self.differential_weight, self.crossover_rate, search.draw_seed())
-        shape, networks = species.fitness.shape, species.networks
-        challenge = search.evaluate(networks(trials, species.masks)).reshape(shape)
-        defence = search.rescore(networks(species.weights, species.masks), species.fitness.ravel()).reshape(shape)
-        weights = np.where((challenge >= defence)[..., None], trials, species.weights)
-        return species.with_chromosomes(weights, species.masks, np.maximum(challenge, defence))
+        """DE: a trial takes its target's place if it is no worse. Each chromosome gets its search's best."""
+        own, masks = (each.reshape(species.fitness.size, 1, -1) for each in (species.weights, species.masks))
+        noise = search.rng.uniform(-self.scatter, self.scatter, (len(own), self.vectors, own.shape[2]))
+        noise[:, : self.keeps_weights] = 0
+        vectors = (own + masks * noise).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT).astype(np.float32)
+        fitness = search.evaluate(species.networks(vectors, masks))
+        for _ in range(self.de_steps):
+            trials = differential_trials(vectors, self.differential_weight, self.crossover_rate, search.draw_seed())
+            challenge = search.evaluate(species.networks(trials, masks))
+            defence = search.rescore(species.networks(vectors, masks), fitness)
+            vectors = np.where((challenge >= defence).reshape(len(own), -1, 1), trials, vectors)
+            fitness = np.maximum(challenge, defence)
+        scores = fitness.reshape(*species.fitness.shape, -1)
+        best = vectors[np.arange(len(own)), scores.argmax(axis=2).ravel()]
+        return species.with_chromosomes(best.reshape(species.weights.shape), species.masks, scores.max(axis=2))
 
     def _evolve_topology(self, species: Ecosystem, search: Search) -> Ecosystem:
         """The GA: each species keeps its best, and replaces the rest with children."""
@@ -139,12 +153,11 @@ class NDE(Algorithm):
         return assembled(ranked)
 
     def _with_new_species(self, species: Ecosystem, search: Search) -> Ecosystem:
-        """Add a species with one neuron more than the largest, bred from the best network."""
+        """Add a species of the next size above the best one's that is not alive."""
         living, is_fresh = species.split(), search.rng.random() < self.fresh_start
-        parent = species.best_of(int(np.nan_to_num(species.fitness.max(axis=1), nan=-math.inf).argmax())).network
-        neurons = next(
-            count for count in itertools.count(1 if is_fresh else species.neurons[-1]) if count not in species.neurons
-        )
+        best = int(np.nan_to_num(species.fitness.max(axis=1), nan=-math.inf).argmax())
+        parent = species.best_of(best).network
+        neurons = next(count for count in itertools.count(species.neurons[best]) if count not in species.neurons)
         if neurons > self.max_neurons:
             return species
         newcomer = self._random_species(neurons, search)
@@ -170,7 +183,8 @@ class NDE(Algorithm):
         )
 
     def _layout(self, neurons: int, search: Search) -> Layout:
-        return search.layout(neurons, free_wiring(self.recurrent), copies=(2 * self.max_species + 1) * self.chromosomes)
+        copies = (2 * self.max_species + 1) * self.chromosomes * self.vectors
+        return search.layout(neurons, free_wiring(self.recurrent), copies=copies)
 
 
 def _scattered_around(parent: Network, newcomer: Species) -> Species:

@@ -1,4 +1,4 @@
-"""NDE's two operators, over arrays of shape (species, chromosomes, weights)."""
+"""NDE's two operators, each over many groups at once: arrays have shape (groups, members, weights)."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,10 @@ HALVINGS = 8
 
 @compiled
 def differential_trials(weights: Weights, differential_weight: float, crossover_rate: float, seed: int) -> Weights:
-    """DE/rand/1/bin within each species: a trial vector for every chromosome."""
+    """DE/rand/1/bin within each search: a trial for every vector."""
     rng, trials = seeded_generator(seed), weights.copy()
-    species_count, count, size = weights.shape
-    for species in range(species_count):
+    searches, count, size = weights.shape
+    for search in range(searches):
         for target in range(count):
             a = _other_than(rng, count, target, target, target)
             b = _other_than(rng, count, target, a, a)
@@ -26,9 +26,9 @@ def differential_trials(weights: Weights, differential_weight: float, crossover_
             forced = randrange(rng, size)
             for gene in range(size):
                 if bernoulli(rng, crossover_rate) or gene == forced:
-                    difference = weights[species, b, gene] - weights[species, c, gene]
-                    mutant = weights[species, a, gene] + differential_weight * difference
-                    trials[species, target, gene] = _limited(mutant)
+                    difference = weights[search, b, gene] - weights[search, c, gene]
+                    mutant = weights[search, a, gene] + differential_weight * difference
+                    trials[search, target, gene] = _limited(mutant)
     return trials
 
 

@@ -28,10 +28,11 @@ from neuroevo.papers.nde_runs import (
     BIASED,
     BIASED_AT_BASE,
     ESP,
+    FORMER,
+    FORMER_BIASED,
     LENGTHS,
     NDE,
     NEAT,
-    RESTARTING,
     UNBIASED,
     Lineup,
 )
@@ -53,7 +54,6 @@ def tables(runs: Runs) -> list[Table]:
         "Table 1, with a bias": _table_1(runs, BIASED),
         "Conclusions, without a bias": _conclusions(runs, UNBIASED),
         "Conclusions, with a bias": _conclusions(runs, BIASED),
-        "Conclusions, without a bias and with restarts for NDE": _conclusions(runs, RESTARTING),
     }
     judged = [
         claims_table(title, (claim._replace(assumed=True) for claim in claims), runs.fewest)
@@ -61,6 +61,8 @@ def tables(runs: Runs) -> list[Table]:
     ]
     unbiased, biased = (list(itertools.product(LENGTHS, labels)) for labels in (AGENTS, BIASED.values()))
     biased += [(LENGTHS[0], label) for label in BIASED_AT_BASE]
+    for cells, label in ((unbiased, FORMER), (biased, FORMER_BIASED)):
+        cells += [(env, label) for env in LENGTHS if (env, label) in runs]
     return [_outcomes(runs, "Runs without a bias", unbiased), _outcomes(runs, "Runs with a bias", biased), *judged]
 
 

@@ -4,13 +4,13 @@ from neuroevo.experiments.records import Run
 from neuroevo.papers.runs import Row, identity
 
 LENGTHS = tuple(f"increase {k}" for k in range(4))
-NDE, NEAT, ESP, RESTARTING_NDE, CMAES = AGENTS = "NDE", "NEAT", "ESP", "NDE with restarts", "CMA-ES"
+NDE, NEAT, ESP, CMAES = AGENTS = "NDE", "NEAT", "ESP", "CMA-ES"
 BIASED_AT_BASE = tuple(f"{agent}, bias" for agent in AGENTS if agent != NDE)
+FORMER, FORMER_BIASED = "NDE with restarts", "NDE with restarts, bias"  # In tables that release 0.1 wrote.
 
 # Who stands for each of the paper's three methods.
 Lineup = dict[str, str]
 UNBIASED: Lineup = {NDE: NDE, NEAT: NEAT, ESP: ESP}
-RESTARTING: Lineup = UNBIASED | {NDE: RESTARTING_NDE}
 BIASED: Lineup = {NDE: "NDE, bias", NEAT: "NEAT, published neurons", ESP: "ESP, published neurons"}
 
 

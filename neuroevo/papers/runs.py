@@ -46,6 +46,9 @@ class Runs:
             if self._groups[row["env"], row["agent"]].setdefault(row["seed"], row) is not row:
                 raise UsageError(f"{self._place(row)} repeats the run of {_name(row)}")
 
+    def __contains__(self, env_and_agent: tuple[str, str]) -> bool:
+        return env_and_agent in self._groups
+
     @property
     def fewest(self) -> int:
         """The runs of the agent that has the fewest."""
