@@ -20,6 +20,7 @@ from neuroevo.experiments.plan import Job, plan, uncopyable
 from neuroevo.experiments.records import Failure, Run
 from neuroevo.experiments.references import score_references
 from neuroevo.experiments.store import Key, Store, key_of
+from neuroevo.reports.clips import check_can_be_filmed, clips
 from neuroevo.settings import as_dict
 from neuroevo.tasks.vector_task import task_for
 from neuroevo.workers import available_cores, physical_cores
@@ -63,6 +64,8 @@ def compare(
     planned = plan(experiment)
     workers = _worker_count(jobs, cluster, planned)
     # Before any training, so that a bad file costs nothing.
+    if experiment.video:
+        check_can_be_filmed(planned)
     outside_runs, lines = import_runs(experiment, planned), score_references(experiment, planned)
     store = None if out is None else Store(Path(out), is_shared=options.get("first_seed") is not None)
     with contextlib.ExitStack() as locks:
@@ -84,7 +87,7 @@ def compare(
 
         from neuroevo.reports.report import write_report
 
-        write_report(comparison, store.folder)
+        write_report(comparison, store.folder, clips(runs, planned, store) if experiment.video else None)
         return comparison
 
 

@@ -142,7 +142,7 @@ def test_ndes_ga_keeps_the_best_and_breeds_from_tournaments():
 
 
 def test_nde_removes_its_worst_species_and_breeds_a_new_one_from_its_best():
-    algorithm, search = NDE(chromosomes=8, weight_range=1), ScriptedSearch()
+    algorithm, search = NDE(chromosomes=8, weight_range=1, fresh_start=0), ScriptedSearch()
     living = [algorithm._random_species(neurons, search) for neurons in range(3)]
     living = [
         dataclasses.replace(each, fitness=np.full(8, score)) for each, score in zip(living, (9, 1, 5.0), strict=True)
@@ -241,3 +241,19 @@ def test_esp_counts_a_gain_within_its_tolerance_as_stagnation():
         counts.append(state.stagnation)
     assert counts == [0, 1, 2, 0]
     assert state.record == -89
+
+
+def test_esp_with_restarts_starts_afresh_after_a_vain_burst_and_keeps_its_champion():
+    algorithm = ESP(hidden=2, subpopulation=8, trials=1, stagnation=1, restarts=True)
+    search = ScriptedSearch(lambda weights: weights[0] > 50)
+    start = algorithm.start(search)
+    start.members[:] = 100
+    before = search.advance(algorithm, start, 4)  # A record, nothing, a burst, and nothing again.
+    assert (before.best.network.layout.hidden, before.champion.fitness) == ((2,), 1)
+    assert [float(np.median(each)) > 50 for each in search.evaluated] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("doublings", "sizes"), [(0, [4, 4, 4]), (1, [4, 8, 8])])
+def test_cmaes_doubles_its_population_so_many_times(doublings, sizes):
+    (search := ScriptedSearch()).run(CMAES(hidden=0, population=4, sigma=1e-9, doublings=doublings), 3)
+    assert list(map(len, search.evaluated)) == sizes

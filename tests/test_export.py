@@ -125,6 +125,15 @@ def test_masks_have_a_flag_for_each_choice_and_none_for_other_actions():
         assert (action[0].tolist(), action[2].tolist()) == ([1], [[2, 0]]), name
 
 
+def test_masks_force_bits():
+    layout = Layout(inputs=3, hidden=(), outputs=4)
+    biases_only = np.float32([[0, 0, 0, bias] for bias in (9, -9, 9, -9)]).ravel()
+    policy = Policy(Network(layout, biases_only), Interface(PLAIN.observation_space, spaces.MultiBinary(4)), None)
+    masks = np.bool_([[1, 0, 0, 1, 1, 1, 1, 1]])
+    for name, export in exports_of(policy, masks=True).items():
+        assert export(np.zeros((1, 3), np.float32), action_masks=masks)[0].tolist() == [[0, 1, 1, 0]], name
+
+
 def test_the_command_goes_by_suffix(cli, tmp_path):
     agent = neuroevo.pretrained("SimpleRace-full-v0")
     observations = np.array([agent.task.env.reset(seed=seed)[0] for seed in range(30)])

@@ -1,7 +1,9 @@
 """`watch` and `draw` from Python, outside a notebook."""
 
+import base64
 import io
 import pickle
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -96,3 +98,15 @@ def test_a_drawing_has_the_names_of_an_env_that_no_file_can_rebuild(tmp_path):
     agent.save(tmp_path / "agent.npz")
     assert "place" in words(neuroevo.draw(agent))
     assert "input 0" in words(neuroevo.draw(neuroevo.load(tmp_path / "agent.npz")))
+
+
+def test_a_report_shows_the_best_run_and_an_env_that_cannot_render_is_refused_at_once(tmp_path):
+    options = {"seeds": 3, "evaluations": 3, "episodes": 3, "points": 1, "jobs": 1, "video": True}
+    runs = neuroevo.compare("CartPole-v1", "hill", out=tmp_path / "cart", **options).runs
+    best, page = max(run.final.score for run in runs), (tmp_path / "cart/report.html").read_text("utf-8")
+    seed, gif = re.search(r"best run: hill with seed (\d)", page)[1], re.search(r"image/gif;base64,([^\"]+)", page)[1]
+    assert runs[int(seed)].final.score == best > min(run.final.score for run in runs)
+    assert Image.open(io.BytesIO(base64.b64decode(gif))).n_frames > 1
+    with pytest.raises(UsageError, match="needs a render method"):
+        neuroevo.compare("Steer-v0", "hill", out=tmp_path / "steer", **options)
+    assert not (tmp_path / "steer").exists()

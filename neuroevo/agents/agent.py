@@ -217,7 +217,7 @@ class Agent(Learner):
             action_masks: Give the ONNX model an input for the legal actions. The Python file always takes them.
         """
         suffix = Path(path).suffix.lower()
-        if action_masks and CHOICE not in self.interface.heads["kind"]:
+        if action_masks and not (self.interface.flags or CHOICE in self.interface.heads["kind"]):
             raise UsageError(f"action masks need discrete actions, and this agent has {self.interface.action_space}")
         if suffix == ".py":
             from neuroevo.networks.export import as_python  # Jinja is slow to import.

@@ -66,7 +66,7 @@ class NDE(Algorithm):
     stagnation_time: Count = 5
     mutation_probability: Probability = 0.25
     species_probability: Probability = 0.01
-    fresh_start: Probability = 0.0
+    fresh_start: Probability = 0.5
     vectors: Annotated[int, Meta(ge=4, le=10**4)] = 6
     de_steps: Count = 3
     scatter: Positive = 1.2

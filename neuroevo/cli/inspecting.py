@@ -84,11 +84,12 @@ def _list_settings(agent: Any) -> None:
     from neuroevo.agents.presets import presets_of
 
     defaults = agent.default_settings()
+    if defaults.get("masks") is False:
+        defaults |= {"masks": "True if the env has them"}
     print(f"Defaults of {agent.name}:", *(f"{key}={value}" for key, value in defaults.items()), sep="\n  ")
     for entry in presets_of(agent):
-        print(
-            f"\nPreset for {', '.join(entry.globs)}:\n ", *(f"{key}={value}" for key, value in entry.settings.items())
-        )
+        if values := [f"{key}={value}" for key, value in entry.settings.items()]:
+            print(f"\n{'Preset for' if entry.agents else 'Conventions of'} {', '.join(entry.globs)}:\n ", *values)
     for each in agent.settings_classes():
         for base in each.__mro__:
             _, found, attributes = inspect.cleandoc(base.__doc__ or "").partition("Attributes:\n")

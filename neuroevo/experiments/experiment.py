@@ -100,6 +100,7 @@ class Experiment(Budgeted):
         default, if the env asks for it and all its agents are evolved.
     compile: For every agent: demand that the envs run as kernels, or forbid it.
     hang_seconds: Stop a run that finishes no generation for so long. By default, only with a budget in seconds.
+    video: Show each env's best run playing, in the report.
     """
 
     title: str = ""
@@ -115,6 +116,7 @@ class Experiment(Budgeted):
     until_solved: bool | None = None
     compile: bool | None = None
     hang_seconds: settings.Positive | None = None
+    video: bool | None = None
 
     @property
     def seed_range(self) -> range:

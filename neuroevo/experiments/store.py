@@ -145,6 +145,9 @@ class Store:
                 file.write(contents)
         self._remove_checkpoints(run)
 
+    def agent_file(self, run: Run) -> Path:
+        return self._path(run, ".npz")
+
     def _path(self, run: Run | Job, suffix: str) -> Path:
         return self._runs / slug(run.definition.env) / slug(run.definition.agent) / f"seed-{run.seed}{suffix}"
 

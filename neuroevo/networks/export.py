@@ -35,7 +35,7 @@ def spec_of(policy: Policy) -> dict[str, Any]:
         "swing": swing,
         "gain": float(gain),
         "tanh": (TANH_SATURATION, *map(_exact, TANH_COEFFICIENTS)),
-        "choices": sum(leaf.width for leaf in leaves(interface.action_space) if leaf.choices),
+        "flags": sum(map(_flags, leaves(interface.action_space))),
         "acted": list(_acted(interface)),
         "action": _outline(interface.action_space, itertools.count()),
     }
@@ -68,11 +68,17 @@ def _acted(interface: Interface) -> Iterator[dict[str, Any]]:
         yield _described(leaf) | {
             "outputs": (output, output + leaf.width),
             "first_flag": flag,
+            "bits": isinstance(space, spaces.MultiBinary) * int(leaf.size),
             "levels": None if leaf.choices else [each.tolist() for each in levels],
             "signs": interface.mirror and _exact(interface.mirror.action_signs[own]),
             "bounds": is_clipped and [np.nan_to_num(each).ravel().tolist() for each in (space.low, space.high)],
         }
-        head, output, flag = head + leaf.size, output + leaf.width, flag + leaf.width * bool(leaf.choices)
+        head, output, flag = head + leaf.size, output + leaf.width, flag + _flags(leaf)
+
+
+def _flags(leaf: Leaf) -> int:
+    """In a mask: one for each choice, and two for each bit."""
+    return leaf.width * (1 if leaf.choices else 2 * isinstance(leaf.space, spaces.MultiBinary))
 
 
 def _outline(space: Any, numbers: Iterator[int]) -> Any:

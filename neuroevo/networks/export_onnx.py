@@ -109,7 +109,7 @@ def as_onnx(policy: Policy, description: str, action_masks: bool) -> bytes:
 
     observed = [graph.input(*port("observation", leaf)) for leaf in spec["observed"]]
     memory = graph.input("state", "float32", ("batch", spec["memory"])) if spec["memory"] else None
-    masks = graph.input("action_masks", "bool", ("batch", spec["choices"])) if action_masks else None
+    masks = graph.input("action_masks", "bool", ("batch", spec["flags"])) if action_masks else None
     actions, next_memory = portable.step(graph, spec, policy.network.matrices(), observed, memory, masks)
     for action, leaf in zip(actions, spec["acted"], strict=True):
         graph.output(action, *port("action", leaf))

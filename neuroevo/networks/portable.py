@@ -51,7 +51,7 @@ def predict(
     if episode_start is not None:
         memory = xp.call("where", xp.cast(episode_start, "bool").reshape((-1, 1)), xp.cast(0, "float32"), memory)
     if action_masks is not None:
-        action_masks = xp.cast(action_masks, "bool").reshape((count, spec["choices"]))
+        action_masks = xp.cast(action_masks, "bool").reshape((count, spec["flags"]))
     actions, memory = step(xp, spec, layers, parts, memory, action_masks)
     action = _assembled([each[0] if is_single else each for each in actions], *spec["action"])
     return action, (memory,) if spec["memory"] else None
@@ -83,6 +83,8 @@ def step(xp: Any, spec: Any, layers: Any, observed: list[Any], memory: Any, mask
     for leaf in spec["acted"]:
         own = outputs[:, slice(*leaf["outputs"])]
         numbers = _choices(xp, own, leaf, masks, mirrored) if leaf["choices"] else _levels(xp, spec, own, leaf)
+        if masks is not None and leaf["bits"]:
+            numbers = _legal_bits(xp, numbers, leaf, masks)
         numbers = numbers if mirrored is None else _reflected(xp, numbers, leaf["signs"], mirrored)
         numbers = numbers if "float" in leaf["dtype"] else xp.call("round", numbers)
         if leaf["bounds"]:  # float32 cannot hold every bound exactly.
@@ -128,6 +130,12 @@ def _choices(xp: Any, sums: Any, leaf: Any, masks: Any, mirrored: Any) -> Any:
         numbers.append(xp.cast(xp.largest(own), "float32") + xp.cast(start, "float32"))
         first += count
     return xp.join(numbers)
+
+
+def _legal_bits(xp: Any, bits: Any, leaf: Any, masks: Any) -> Any:
+    flags = list(range(leaf["first_flag"], leaf["first_flag"] + 2 * leaf["bits"]))
+    lowered = xp.call("where", masks[:, flags[1::2]], bits, xp.cast(0, "float32"))
+    return xp.call("where", masks[:, flags[::2]], lowered, xp.cast(1, "float32"))
 
 
 def _assembled(actions: list[Any], kind: str, parts: Any) -> Any:

@@ -123,10 +123,15 @@ def write_video(episode: Episode, path: Path) -> None:
 
 
 def show_inline(episode: Episode, title: str) -> None:
-    """Play an episode under a notebook's cell. A GIF needs no extra, and no front end refuses it inside HTML."""
-    gif = _as_gif(itertools.islice(episode, MAX_VIDEO_STEPS + 1), episode.frames_per_second, MAX_INLINE_BYTES)
-    html = f'<img alt="{escape(title)}" src="data:image/gif;base64,{base64.b64encode(gif).decode()}">'
+    """Play an episode under a notebook's cell."""
+    html = f'<img alt="{escape(title)}" src="{as_source(episode)}">'
     Output().show({"text/html": html, "text/plain": f"<video of {title}>"})
+
+
+def as_source(episode: Episode) -> str:
+    """For an `img` element. A GIF needs no extra, and no front end refuses it inside HTML."""
+    gif = _as_gif(itertools.islice(episode, MAX_VIDEO_STEPS + 1), episode.frames_per_second, MAX_INLINE_BYTES)
+    return f"data:image/gif;base64,{base64.b64encode(gif).decode()}"
 
 
 def _as_gif(frames: Iterator[Frame], frames_per_second: int, most_bytes: int = sys.maxsize) -> bytes:

@@ -6,6 +6,7 @@ from neuroevo.experiments import statistics
 from neuroevo.experiments.experiment import as_toml
 from neuroevo.experiments.results import Findings
 from neuroevo.experiments.store import slug
+from neuroevo.reports.clips import Clip
 from neuroevo.reports.figures import figures, style
 from neuroevo.reports.networks import draw_input_use, has_masks
 from neuroevo.reports.tables import number, tables
@@ -14,7 +15,7 @@ from neuroevo.reports.writing import rendered, save_figure, small_picture, write
 _MAX_INPUT_FIGURES = 4  # For each env. curves.csv has the numbers for all.
 
 
-def write_report(comparison: Findings, folder: Path) -> None:
+def write_report(comparison: Findings, folder: Path, clips: dict[str, Clip] | None = None) -> None:
     experiment_file = as_toml(comparison.experiment)
     write_text(folder / "experiment.toml", experiment_file)
     write_csv(folder / "results.csv", comparison.rows())
@@ -43,6 +44,7 @@ def write_report(comparison: Findings, folder: Path) -> None:
         comparison=comparison,
         experiment=comparison.experiment,
         pictures=pictures,
+        clips=clips or {},
         experiment_file=experiment_file,
         machines=[dict(each) for each in dict.fromkeys(tuple(run.machine.items()) for run in comparison.runs) if each],
         tables=tables,

@@ -10,7 +10,7 @@ from neuroevo.agents.learner import FilePath, Learner
 from neuroevo.agents.notebook import notebook_shell
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.predictors import as_trained, plays_with_masks
-from neuroevo.reports.episodes import Episode, check_can_render, show, show_inline, write_video
+from neuroevo.reports.episodes import Episode, as_source, check_can_render, show, show_inline, write_video
 from neuroevo.tasks.episode import needs_single_env
 from neuroevo.tasks.generators import seed_all, turns
 from neuroevo.tasks.making import EnvLike
@@ -45,23 +45,37 @@ def watch(
     if not callable(getattr(agent, "predict", None)):
         raise UsageError(f"an agent needs a predict method, and this {type(agent).__name__} has none")
     seed, steps = whole_number("seed", seed, least=0), None if steps is None else whole_number("steps", steps)
-    is_ours, is_inline = isinstance(agent, Learner), video is None and notebook_shell() is not None
-    with _task_for(agent, env) as given, _rendering(given) as task:
-        if is_ours:
-            agent.interface.check_fits(*task.spaces())
+    is_inline = video is None and notebook_shell() is not None
+    with _stage(agent, env, seed) as task:
         is_capped = is_inline and steps is None and time_limit(task.env) != INLINE_STEPS
         most = INLINE_STEPS if is_capped else steps
         episode = Episode(task.env, as_trained(agent), seed, most, plays_with_masks(agent, task))
-        title = f"{agent.name if is_ours else type(agent).__name__} on {task.name}"
-        with observing_with(task, agent.wrapper_statistics() if is_ours else {}), turns.take():
-            seed_all(seed)  # For an env that draws from the global generators, as when it is scored.
-            if video is not None:
-                write_video(episode, Path(video))
-                print(f"Wrote {video}")
-            else:
-                (show_inline if is_inline else show)(episode, title)
+        if video is not None:
+            write_video(episode, Path(video))
+            print(f"Wrote {video}")
+        else:
+            name = agent.name if isinstance(agent, Learner) else type(agent).__name__
+            (show_inline if is_inline else show)(episode, f"{name} on {task.name}")
     cut = f" in the first {INLINE_STEPS:,} steps. For more, give steps="
     print(f"Return: {episode.total:.4g}" + cut * (is_capped and episode.length == INLINE_STEPS))
+
+
+def clip_of(agent: Learner, task: Task, seed: int = 1) -> str:
+    """The first INLINE_STEPS of an episode, as the source of an image in a page."""
+    with _stage(agent, task, seed) as stage:
+        return as_source(Episode(stage.env, as_trained(agent), seed, INLINE_STEPS, plays_with_masks(agent, stage)))
+
+
+@contextlib.contextmanager
+def _stage(agent: Any, env: EnvLike | Task | None, seed: int) -> Iterator[EnvTask]:
+    """A task that renders, ready for the agent to play one episode."""
+    is_ours = isinstance(agent, Learner)
+    with _task_for(agent, env) as given, _rendering(given) as task:
+        if is_ours:
+            agent.interface.check_fits(*task.spaces())
+        with observing_with(task, agent.wrapper_statistics() if is_ours else {}), turns.take():
+            seed_all(seed)  # For an env that draws from the global generators, as when it is scored.
+            yield task
 
 
 def draw(agent: Any, file: FilePath | None = None, *, env: EnvLike | Task | None = None) -> "Figure":
@@ -100,14 +114,19 @@ def _task_for(agent: Any, env: EnvLike | Task | None) -> contextlib.AbstractCont
     return contextlib.closing(EnvTask(env))
 
 
-@contextlib.contextmanager
-def _rendering(task: Task) -> Iterator[EnvTask]:
-    """The task, or its twin, with an env that renders to arrays. It is left as it was."""
+def check_can_be_watched(task: Task) -> EnvTask:
     if not isinstance(task, EnvTask):
         raise UsageError("a fitness function has no episodes to watch")
     if isinstance(task, VectorTask):
         raise needs_single_env(task.name)
     check_can_render(task.env)
+    return task
+
+
+@contextlib.contextmanager
+def _rendering(given: Task) -> Iterator[EnvTask]:
+    """The task, or its twin, with an env that renders to arrays. It is left as it was."""
+    task = check_can_be_watched(given)
     inner = task.env.unwrapped
     mode, takes_mode = inner.render_mode, "render_mode" in inspect.signature(type(inner)).parameters
     if mode != "rgb_array" and takes_mode and (recipe := task.recipe()).complete:
