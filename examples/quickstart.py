@@ -7,8 +7,8 @@ import neuroevo
 
 env = gym.make("SimpleRace-extended-v0")
 
-agent = neuroevo.MemeticClimber(env, seed=0).learn(evaluations=2_000)
+agent = neuroevo.Auto(env, seed=0).learn(total_timesteps=100_000_000)
 print(f"Waypoints a race: {neuroevo.evaluate(agent, env, episodes=300).mean():.1f}")
-agent.save("memetic.npz")
+agent.save("driver.npz")
 
-print(neuroevo.compare(env, ["memetic", "ppo"], seeds=1, seconds=2, points=4, out="comparison"))
+print(neuroevo.compare(env, ["auto", "ppo"], seeds=1, seconds=2, points=4, out="comparison"))

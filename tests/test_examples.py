@@ -58,7 +58,7 @@ def test_the_optuna_example(run_example):
 @pytest.mark.figures
 def test_the_three_steps(run_example, tmp_path):
     out = run_example("quickstart")
-    assert re.search(r"Waypoints a race: \d(.|\n)*memetic +1 (.|\n)*ppo +1 ", out)
+    assert re.search(r"Waypoints a race: 1\d\.(.|\n)*auto +1 (.|\n)*ppo +1 ", out)
     assert "<h2>SimpleRace-extended-v0</h2>" in (tmp_path / "comparison/report.html").read_text("utf-8")
     assert "#" not in (tmp_path / "comparison/experiment.toml").read_text("utf-8")
 
