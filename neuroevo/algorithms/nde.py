@@ -116,7 +116,8 @@ class NDE(Algorithm):
 
     def _evolve_weights(self, species: Ecosystem, search: Search) -> Ecosystem:
         """DE: a trial takes its target's place if it is no worse. Each chromosome gets its search's best."""
-        own, masks = (each.reshape(species.fitness.size, 1, -1) for each in (species.weights, species.masks))
+        shape = (species.fitness.size, 1, -1)
+        own, masks = species.weights.reshape(shape), species.masks.reshape(shape)
         noise = search.rng.uniform(-self.scatter, self.scatter, (len(own), self.vectors, own.shape[2]))
         noise[:, : self.keeps_weights] = 0
         vectors = (own + masks * noise).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT).astype(np.float32)
