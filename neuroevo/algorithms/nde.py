@@ -120,6 +120,8 @@ class NDE(Algorithm):
         own, masks = species.weights.reshape(shape), species.masks.reshape(shape)
         noise = search.rng.uniform(-self.scatter, self.scatter, (len(own), self.vectors, own.shape[2]))
         noise[:, : self.keeps_weights] = 0
+        if search.init is not None:  # A trained network needs small steps too.
+            noise /= 2 ** (np.arange(self.vectors) % HALVINGS)[:, None]
         vectors = (own + masks * noise).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT).astype(np.float32)
         fitness = search.evaluate(species.networks(vectors, masks))
         for _ in range(self.de_steps):
