@@ -17,9 +17,9 @@ from neuroevo.reports.networks import live_connections
 POLE = "DoublePole-damping-v0"
 
 
-def test_the_race_champion_beats_the_2007_winner():
+def test_the_race_champion_scores_over_22():
     returns = neuroevo.evaluate(neuroevo.pretrained("SimpleRace-full-v0"), episodes=3000, seed=3_000_000)
-    assert returns.mean() - 2 * returns.std() / 3000**0.5 > 20.3
+    assert returns.mean() - 2 * returns.std() / 3000**0.5 > 22
 
 
 @pytest.mark.parametrize("length", range(4))
