@@ -157,7 +157,7 @@ def test_a_source_must_be_an_evolved_policy(tmp_path):
 def test_the_shipped_controller_brings_its_mirror_and_overrides_the_preset():
     source = neuroevo.pretrained("SimpleRace-full-v0")
     agent = neuroevo.ES("SimpleRace-full-v0", init=source, sigma=0.07)
-    wanted = {"hidden": 32, "activation": "relu", "mirror": True, "sigma": 0.07}
+    wanted = {"hidden": 32, "activation": "tanh", "mirror": True, "sigma": 0.07}
     assert {name: agent.settings[name] for name in wanted} == wanted
     observations = [source.task.env.reset(seed=seed)[0] for seed in range(10)]
     assert actions_of(agent, observations) == actions_of(source, observations)
