@@ -29,6 +29,7 @@ def load(path: FilePath, env: EnvLike | Task | None = None, **options: Any) -> A
     """Open a saved agent. It can `predict` at once, and an evolved one can go on learning.
 
     Args:
+        path: Its file, or a folder that `neuroevo train` wrote.
         env: Needed for training or scoring only if the file cannot rebuild its env: one that had no
             id, was wrapped or changed, or whose id names a module. Its own id keeps its saved arguments.
         **options: `threads`, `cluster` and `compile`, as for a new agent, and settings to go on with, such as

@@ -9,20 +9,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import gymnasium as gym
-
 from neuroevo.agents.learner import wants_progress_bar
 from neuroevo.errors import UsageError, whole_number
-from neuroevo.experiments.experiment import Experiment, experiment_from, listed, read_experiment_file, with_files_in
+from neuroevo.experiments.arguments import experiment_of
 from neuroevo.experiments.imported import import_runs
 from neuroevo.experiments.locks import turn_in
-from neuroevo.experiments.plan import Job, plan, uncopyable
+from neuroevo.experiments.plan import Job, plan
 from neuroevo.experiments.records import Failure, Run
 from neuroevo.experiments.references import score_references
 from neuroevo.experiments.store import Key, Store, key_of
 from neuroevo.reports.clips import check_can_be_filmed, clips
-from neuroevo.settings import as_dict
-from neuroevo.tasks.vector_task import task_for
 from neuroevo.workers import available_cores, physical_cores
 
 if TYPE_CHECKING:
@@ -58,9 +54,9 @@ def compare(
         imported: CSV files of other libraries' runs, with the columns agent, seed, timesteps, seconds and score.
         command: For the report: what repeats this. By default, its `experiment.toml` does.
         **options: The keys of an experiment file: `seeds`, one of `timesteps`, `evaluations` and
-            `seconds`, `episodes` and so on. They override a file's.
+            `seconds`, `episodes` and so on. They override a file's. `max_episode_steps` is the envs' time limit.
     """
-    experiment = _experiment(env, agents, env_args, options, {"reference": _labelled(references), "imported": imported})
+    experiment = experiment_of(env, agents, env_args, references, imported, options)
     planned = plan(experiment)
     workers = _worker_count(jobs, cluster, planned)
     # Before any training, so that a bad file costs nothing.
@@ -89,68 +85,6 @@ def compare(
 
         write_report(comparison, store.folder, clips(runs, planned, store) if experiment.video else None)
         return comparison
-
-
-def _labelled(references: Any) -> Any:
-    if not isinstance(references, Mapping) or "policy" in references:
-        return references
-    return [
-        {**(each if isinstance(each, Mapping) else {"policy": each}), "label": label}
-        for label, each in references.items()
-    ]
-
-
-def _experiment(
-    env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any], outside: dict[str, Any]
-) -> Experiment:
-    """`options` override a file's keys. `outside` adds to its tables."""
-    values = _values(env, agents, env_args, options)
-    if is_experiment_file(env):
-        located = with_files_in(Path(env).parent, experiment_from(values))
-        values |= {key: list(map(as_dict, getattr(located, key))) for key in outside}
-    for key, more in outside.items():
-        values[key] = [*listed(values.get(key, [])), *listed([] if more is None else more)]
-    return with_files_in(Path.cwd(), experiment_from(values))
-
-
-def _values(env: Any, agents: Any, env_args: Mapping[str, Any] | None, options: dict[str, Any]) -> dict[str, Any]:
-    options = {name: value for name, value in options.items() if value is not None}
-    if "total_timesteps" in options:  # As `learn` calls it.
-        options["timesteps"] = options.pop("total_timesteps")
-    if isinstance(agents, str):
-        agents = [name.strip() for name in agents.split(",") if name.strip()]
-    if is_experiment_file(env):
-        if env_args or agents is not None:
-            raise UsageError(f"agents and env arguments go in {env} itself")
-        values = read_experiment_file(Path(env))
-        budgets = {"timesteps", "evaluations", "seconds"}
-        if budgets & options.keys():
-            tables = values.get("agent")
-            for table in [values, *(tables if isinstance(tables, list) else [tables])]:
-                for key in budgets & table.keys() if isinstance(table, dict) else ():
-                    del table[key]
-        return values | options
-    if not agents:
-        raise UsageError("name the agents to compare, such as hill,memetic,ppo")
-    envs = env if isinstance(env, list | tuple) else [env]
-    entries = [each if isinstance(each, Mapping) else _env_table(each, env_args) for each in envs]
-    return {"env": entries, "agent": list(agents), **options}
-
-
-def _env_table(env: Any, arguments: Mapping[str, Any] | None) -> dict[str, Any]:
-    if not isinstance(env, gym.Env | gym.vector.VectorEnv):
-        return {"id": env, "args": dict(arguments or {})}
-    task = task_for(env, arguments)
-    recipe = task.recipe()
-    if not recipe.complete:
-        raise uncopyable(task)
-    defaults = recipe.registered_arguments()
-    changed = {name: value for name, value in recipe.arguments.items() if repr(value) != repr(defaults.get(name))}
-    return {"id": recipe.id, "args": changed}
-
-
-def is_experiment_file(env: object) -> bool:
-    return isinstance(env, os.PathLike) or (isinstance(env, str) and env.lower().endswith(".toml"))
 
 
 def _worker_count(jobs: int | None, cluster: str | None, planned: list[Job]) -> int:

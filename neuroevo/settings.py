@@ -33,8 +33,6 @@ def build(classes: Sequence[type[Any]], values: Mapping[str, Any], owner: str) -
     """An instance of each settings class, from the values that bear its fields' names."""
     known = names_of(*classes)
     for name in values:
-        if name == "hidden" and name not in known:
-            raise UsageError(f"{owner} has no setting 'hidden'. To choose the network's size, use cmaes or es")
         if name not in known:
             raise unknown(f"{owner} setting", name, known)
     return [_build(each, values, owner) for each in classes]

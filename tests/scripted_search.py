@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from neuroevo import Champion, Search
+from neuroevo.algorithms.search import Played
+from neuroevo.networks.layout import alone
 
 
 class ScriptedSearch(Search):
@@ -29,6 +31,13 @@ class ScriptedSearch(Search):
     def rescore(self, population, known, *, fresh=False):
         self.calls.append("rescore afresh" if fresh else "rescore")
         return self._scores(population)
+
+    def play(self, population, episodes=None, *, in_pairs=False):
+        returns = np.transpose([self.evaluate(population, in_pairs=in_pairs) for _ in range(episodes or 1)])
+        return Played(returns, np.ones(returns.shape, np.int64))
+
+    def match(self, policies, episodes):
+        return np.array([self.rescore(alone(network), None)[0] for network, _ in policies])
 
     def defend(self, champion, challenger):
         self.challengers.append(challenger)

@@ -57,6 +57,15 @@ def test_train_needs_only_an_env(cli, tmp_path, monkeypatch):
     assert "Training auto for 0.01 seconds" in err
 
 
+def test_resuming_finds_the_one_default_folder_that_fits(cli):
+    train = "train SimpleRace-standard-v0"
+    cli(f"{train} --agent hill --seed 4 --evaluations 3")
+    assert "Saved runs/SimpleRace-standard-v0-hill-4/agent.npz" in cli(f"{train} --resume")[1]
+    cli(f"{train} --agent hill --seed 5 --evaluations 2")
+    assert "several runs could be resumed" in cli(f"{train} --resume")[2]
+    assert "Finished after 2 evaluations" in cli(f"{train} --resume --seed 5")[1]
+
+
 def test_resuming_keeps_the_runs_agent_and_budget_unless_told_otherwise(cli):
     cli(f"{TRAIN} --evaluations 3")
     assert "Finished after 3 evaluations" in cli("train SimpleRace-standard-v0 --out run --resume")[1]

@@ -22,9 +22,10 @@ from distributed import Client, LocalCluster
 
 import neuroevo
 from neuroevo import UsageError
-from neuroevo.experiments.experiment import as_toml, experiment_from
+from neuroevo.experiments.experiment import experiment_from
 from neuroevo.experiments.job import run_job
 from neuroevo.experiments.plan import plan
+from neuroevo.experiments.toml_file import as_toml
 
 PPO = {"name": "ppo", "label": "ppo", "settings": {"n_steps": 32, "n_epochs": 1, "hidden": 8}}
 
@@ -359,3 +360,9 @@ def test_timed_runs_get_a_whole_core_each(monkeypatch, tmp_path):
     monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores=False: 4)
     with pytest.raises(UsageError, match="jobs can be 1 to 2 here"):
         neuroevo.compare("Steer-v0", "hill", seconds=1, jobs=3)
+
+
+def test_a_time_limit_is_given_as_to_an_agent():
+    options = {"seeds": 1, "evaluations": 1, "episodes": 1, "compile": False, "max_episode_steps": 2}
+    [run] = neuroevo.compare(toy_envs.Steer, [{"name": "hill", "settings": {"episodes": 1}}], **options).runs
+    assert run.final.timesteps == 4  # The contender's episode and the champion's.

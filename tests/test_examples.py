@@ -10,8 +10,9 @@ import gymnasium as gym
 import pygame
 import pytest
 
-from neuroevo.experiments.experiment import experiment_from, read_experiment_file
+from neuroevo.experiments.experiment import experiment_from
 from neuroevo.experiments.plan import plan
+from neuroevo.experiments.toml_file import read_experiment_file
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

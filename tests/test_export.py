@@ -17,8 +17,8 @@ import neuroevo
 from gym_compiled import Mirror
 from gym_compiled.spaces import assemble, leaves
 from neuroevo import Layout, Network, UsageError
-from neuroevo.networks.export import as_python
 from neuroevo.networks.export_onnx import as_onnx
+from neuroevo.networks.export_python import as_python
 from neuroevo.networks.export_torch import TorchPolicy
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.policy import Policy
@@ -142,6 +142,20 @@ def test_the_command_goes_by_suffix(cli, tmp_path):
     assert actions == pytest.approx(agent.predict(observations)[0], abs=1e-5)
     assert runpy.run_path(tmp_path / "race.py")["Policy"]().act(observations) == pytest.approx(actions, abs=1e-5)
     assert "need discrete actions" in cli("export SimpleRace-full-v0 masked.onnx --action-masks")[2]
+
+
+def test_an_agent_that_trained_with_masks_is_exported_with_them(tmp_path):
+    class Masked(AnySpaces):
+        def action_masks(self):
+            return np.ones(3, np.bool_)
+
+    def inputs(masks, **options):
+        env = Masked(PLAIN.observation_space, spaces.Discrete(3))
+        neuroevo.ES(env, seed=0, compile=False, masks=masks).export(tmp_path / "a.onnx", **options)
+        return [each.name for each in onnx.load(tmp_path / "a.onnx").graph.input]
+
+    assert inputs(True) == ["observation", "action_masks"]
+    assert inputs(False) == inputs(True, action_masks=False) == ["observation"]
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

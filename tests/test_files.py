@@ -20,6 +20,7 @@ from toy_envs import AnySpaces, Steer, fingerprint, quick, small, train
 
 import neuroevo
 from neuroevo import UsageError
+from neuroevo.evaluation import scoring
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 bounds = st.sampled_from([(-1, 1), (0.1, 0.3), (-7.5, -2), (0, np.inf), (-np.inf, 3), (-np.inf, np.inf), (0, 1e30)])
@@ -205,6 +206,28 @@ def test_a_kernel_env_that_was_played_by_hand_is_still_rebuilt(tmp_path):
 def test_naming_the_same_env_keeps_its_saved_arguments(tmp_path):
     small("hill", "toy_envs:Steer-v0", env_args={"gain": 3.0}).save(tmp_path / "agent.npz")
     assert neuroevo.load(tmp_path / "agent.npz", "toy_envs:Steer-v0").task.env.unwrapped.gain == 3
+
+
+def test_scoring_on_the_agents_own_id_keeps_its_arguments():
+    agent = small("hill", "Steer-v0", env_args={"gain": 3.0})
+    own, named, plain = (neuroevo.evaluate(agent, env, 2).tolist() for env in (None, "Steer-v0", gym.make("Steer-v0")))
+    assert named == own != plain
+
+
+def test_scoring_uses_no_more_cores_than_the_agent_was_given(monkeypatch):
+    asked, choose = [], scoring.exact_evaluator_for
+    monkeypatch.setattr(scoring, "exact_evaluator_for", lambda *given: asked.append(given[2]) or choose(*given[:2], 1))
+    agent = small("hill", "Steer-v0", threads=1)
+    for threads in (None, 2):
+        neuroevo.evaluate(agent, episodes=1, threads=threads)
+    assert asked == [1, 2]
+
+
+def test_a_folder_stands_for_the_agent_in_it(tmp_path):
+    with pytest.raises(UsageError, match=r"agent\.npz: No such file"):
+        neuroevo.load(tmp_path)
+    small("hill", "Steer-v0", seed=7).save(tmp_path / "agent.npz")
+    assert neuroevo.load(tmp_path).seed == 7
 
 
 def test_the_header_is_strict_json(tmp_path):

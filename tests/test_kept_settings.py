@@ -1,5 +1,6 @@
 """A comparison's folder outlives changes to defaults, and the report says which settings ran."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import pytest
 import neuroevo
 from neuroevo import UsageError
 from neuroevo.experiments.defaults import notes_on_settings
-from neuroevo.experiments.experiment import experiment_from, read_experiment_file
+from neuroevo.experiments.experiment import experiment_from
 from neuroevo.experiments.job import run_job
 from neuroevo.experiments.plan import plan
 from neuroevo.experiments.records import Point, Run
 from neuroevo.experiments.statistics import AgentSummary, EnvSummary
 from neuroevo.experiments.store import Store
+from neuroevo.experiments.toml_file import read_experiment_file
 
 VERSION_1 = Path(__file__).parent / "data/version-1/comparison"
 
@@ -61,6 +63,20 @@ def test_a_released_folder_gets_no_preset_and_its_file_tells_what_was_given(tmp_
     del values["agent"][1]["settings"]["n_epochs"]
     with pytest.raises(UsageError, match="n_epochs 1, not 10"), store.opened(plan(experiment_from(values))):
         pass
+
+
+def test_runs_of_the_former_nde_open_but_are_not_added_to(tmp_path):
+    def compare(seeds):
+        return neuroevo.compare("DoublePole-damping-v0", "nde", seeds=seeds, evaluations=1, episodes=1, out=tmp_path)
+
+    compare(1)
+    [path] = tmp_path.glob("runs/*/nde/seed-0.json")
+    record = json.loads(path.read_text())
+    del record["run"]["definition"]["settings"]["vectors"]
+    path.write_text(json.dumps(record))
+    assert len(compare(1).runs) == 1
+    with pytest.raises(UsageError, match="earlier form of that algorithm"):
+        compare(2)
 
 
 def test_the_report_names_the_untuned_baselines():

@@ -10,8 +10,9 @@ import pytest
 
 import neuroevo
 from neuroevo import UsageError
-from neuroevo.experiments.experiment import experiment_from, read_experiment_file
+from neuroevo.experiments.experiment import experiment_from
 from neuroevo.experiments.plan import plan
+from neuroevo.experiments.toml_file import read_experiment_file
 from neuroevo.papers.catalogue import PAPERS
 from neuroevo.papers.claims import Claim, Finding, Published, all_of, claims_table, higher, same_figure, same_mean
 from neuroevo.papers.runs import Runs, read_runs

@@ -76,6 +76,18 @@ def test_a_vector_keeps_its_meaning_and_its_agent_can_be_saved(tmp_path):
     assert problem(vector) == score == neuroevo.evaluate(neuroevo.load(tmp_path / "agent.npz"), episodes=1)[0]
 
 
+def test_a_saved_vector_is_not_taken_for_an_untrained_agent(cli, tmp_path):
+    problem = neuroevo.Problem(pole := "DoublePole-damping-v0", seed=0)
+    problem.agent(rows(problem, 1)[0]).save(path := tmp_path / "best/agent.npz")
+    before = path.read_bytes()
+    with pytest.raises(neuroevo.UsageError, match="holds other training"):
+        neuroevo.CMAES(pole, seed=0).learn(1, neuroevo.Checkpoint(path))
+    assert "already holds another run" in cli(f"train {pole} --agent cmaes --out best --evaluations 1")[2]
+    assert path.read_bytes() == before
+    assert cli(f"train {pole} --out best --evaluations 1 --resume")[0] == 0
+    assert neuroevo.load(path).init is not None
+
+
 def test_it_can_start_from_an_agent():
     champion = neuroevo.pretrained("DoublePole-damping-v0")
     problem = neuroevo.Problem("DoublePole-damping-v0", init=champion)

@@ -64,7 +64,7 @@ def test_an_sb3_model_is_watched_through_its_normalisation(tmp_path, capsys):
     model = A2C("MlpPolicy", VecNormalize(DummyVecEnv([drift])), seed=0).learn(10)
     neuroevo.watch(model, drift, video=tmp_path / "video.gif")
     assert capsys.readouterr().out.endswith(f"Return: {neuroevo.evaluate(model, drift, 1, seed=1)[0]:.4g}\n")
-    with pytest.raises(UsageError, match="give the env to watch this A2C on"):
+    with pytest.raises(UsageError, match="give the env for this A2C to play"):
         neuroevo.watch(model)
     with pytest.raises(UsageError, match="only evolved networks"):
         neuroevo.draw(model)

@@ -22,15 +22,15 @@ from neuroevo.agents.training import NOISY_EPISODES, Training, TrainingSearch
 from neuroevo.agents.warm_start import interface_following, settings_following
 from neuroevo.algorithms.integrity import check_network, check_state
 from neuroevo.algorithms.search import Algorithm, Champion
-from neuroevo.disk import replacing
 from neuroevo.errors import UsageError, import_extra, interrupt_behind, whole_number
-from neuroevo.evaluation.choice import evaluator_for, on_cluster
+from neuroevo.evaluation.choice import cluster_evaluator_for, evaluator_for
 from neuroevo.evaluation.cluster import Cluster
 from neuroevo.evaluation.episodes import Episodes, Evaluator, Results
 from neuroevo.evaluation.scoring import solves
 from neuroevo.evaluation.translated import is_audited
 from neuroevo.networks.embedding import cannot_hold, embedded
-from neuroevo.networks.interface import CHOICE, Interface
+from neuroevo.networks.export import export
+from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Network, alone
 from neuroevo.networks.policy import Policy
 from neuroevo.networks.scaling import Scaling, scaling_from
@@ -118,7 +118,7 @@ class Agent(Learner):
             raise cannot_hold(f"its layout needs {network.layout.size:,} finite weights")
         self.init = Init(origin, digest_of(policy), network)
         self.interface = interface_following(policy, task, self._is_masked(task))
-        self._configure(settings_following(policy, self, given))
+        self._configure(settings_following(policy, self, self.algorithm, given))
         if isinstance(source, Agent):
             restore_statistics(task, source.wrapper_statistics())
         return policy
@@ -135,7 +135,9 @@ class Agent(Learner):
         self.threads = None if threads is None else whole_number("threads", threads, most=1024)
         if cluster is not None and evaluator is not evaluator_for:
             raise UsageError("cluster= and evaluator= both say who plays the episodes: give only one")
-        self._make_evaluator = evaluator if cluster is None else functools.partial(on_cluster, Cluster(cluster))
+        if cluster is not None:
+            evaluator = functools.partial(cluster_evaluator_for, Cluster(cluster))
+        self._make_evaluator = evaluator
         self._policy: tuple[Progress, Policy] | None = None
         self._search: TrainingSearch | None = None
         self._known_task: tuple[int, int] | None = None  # Its revision and reconfigurations, when last trained on.
@@ -210,31 +212,14 @@ class Agent(Learner):
     def spent(self, unit: str) -> float:
         return getattr(self._progress, unit)
 
-    def export(self, path: FilePath, *, action_masks: bool = False) -> None:
+    def export(self, path: FilePath, *, action_masks: bool | None = None) -> None:
         """Write the policy as a `.py` file that needs only NumPy, or as an `.onnx` model.
 
         Args:
-            action_masks: Give the ONNX model an input for the legal actions. The Python file always takes them.
+            action_masks: Give the ONNX model an input for the legal actions. By default it has one if the agent
+                trained with masks. The Python file always takes them.
         """
-        suffix = Path(path).suffix.lower()
-        if action_masks and not (self.interface.flags or CHOICE in self.interface.heads["kind"]):
-            raise UsageError(f"action masks need discrete actions, and this agent has {self.interface.action_space}")
-        if suffix == ".py":
-            from neuroevo.networks.export import as_python  # Jinja is slow to import.
-
-            contents = as_python(self.policy, self._description()).encode()
-        elif suffix == ".onnx":
-            import_extra("onnx", "onnx")
-            from neuroevo.networks.export_onnx import as_onnx
-
-            contents = as_onnx(self.policy, self._description(), action_masks)
-        else:
-            raise UsageError(
-                f"the name of an exported file must end in .py or .onnx, not {Path(path).name}. "
-                "For torch, call agent.to_torch() in Python"
-            )
-        with replacing(path) as file:
-            file.write(contents)
+        export(self.policy, self._description(), Path(path), action_masks)
 
     def to_torch(self) -> Any:
         """The policy as a `torch.nn.Module`, which is called as `predict` is. Needs torch, as in the `sb3` extra."""
@@ -447,7 +432,7 @@ class Agent(Learner):
 def source_of(init: object) -> Agent | Policy:
     """What `init=` names: a path is that of a saved agent, or of its folder."""
     if isinstance(init, str | os.PathLike):
-        saved = read_saved(Path(init, "agent.npz") if Path(init).is_dir() else init)
+        saved = read_saved(init)
         if saved.agent not in AGENTS:
             raise UsageError(
                 f"init must be an evolved agent, and {init} holds a {saved.agent!r}, which is not in AGENTS"

@@ -41,7 +41,7 @@ class Checkpoint:
     def obstacle(self, agent: Learner) -> str | None:
         """How the file differs from this run, now or earlier, if it does. An untrained agent's is no loss."""
         saved = read_saved(self.path) if Path(self.path).exists() else None
-        return agent.difference_from(saved) if saved and saved.generation else None
+        return agent.difference_from(saved) if saved and saved.holds_work else None
 
     @contextlib.contextmanager
     def session(self, agent: Learner) -> Iterator[None]:

@@ -62,6 +62,11 @@ class Saved:
         return int(self.progress["generation"])
 
     @property
+    def holds_work(self) -> bool:
+        """Whether anything would be lost with the file. Given weights may have no other copy."""
+        return self.generation > 0 or self.init is not None
+
+    @property
     def identity(self) -> Identity:
         init = self.init.digest if self.init else None
         return Identity(self.agent, self.seed, self.settings, self.env, init=init, changes=self.changes)
@@ -86,7 +91,9 @@ def write_saved(path: str | os.PathLike[str], saved: Saved) -> None:
 
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:
+    """A file, or the one in a run's folder."""
     try:
+        path = Path(path, "agent.npz") if Path(path).is_dir() else path
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             header = json.loads(archive["header"].item())
             if header["format"] != FORMAT:

@@ -29,7 +29,7 @@ from neuroevo.agents.status import Status
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.choice import cannot_compile
 from neuroevo.networks.interface import Interface
-from neuroevo.settings import ReadOnly, as_dict, build, defaults_of
+from neuroevo.settings import ReadOnly, as_dict, build, defaults_of, names_of
 from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.rebuilding import named, rebuilt
 from neuroevo.tasks.recipes import Recipe
@@ -131,10 +131,16 @@ class Learner(ABC):
     @classmethod
     def checked_settings(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Every setting, as an agent that was given these would have it."""
-        return as_dict(*build(cls.settings_classes(), values, cls.name))
+        return as_dict(*cls._built(values))
+
+    @classmethod
+    def _built(cls, values: Mapping[str, Any]) -> list[Any]:
+        if "hidden" in values and "hidden" not in names_of(*cls.settings_classes()):
+            raise UsageError(f"{cls.name} has no setting 'hidden'. To choose the network's size, use cmaes or es")
+        return build(cls.settings_classes(), values, cls.name)
 
     def _configure(self, values: Mapping[str, Any]) -> None:
-        self._settings = build(self.settings_classes(), values, self.name)
+        self._settings = self._built(values)
 
     @property
     def seed(self) -> int:

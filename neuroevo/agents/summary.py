@@ -17,7 +17,8 @@ def settings_of(agent: Any) -> str:
 
 def as_line(agent: Any) -> str:
     status = agent.status
-    done = f"fitness {status.fitness:.4g} after {status.timesteps:,} steps" if status.generation else "untrained"
+    at_first = "with given weights" if agent.init else "untrained"
+    done = f"fitness {status.fitness:.4g} after {status.timesteps:,} steps" if status.generation else at_first
     return f"<{title_of(agent)}: {done}{', solved' * agent.solved}>"
 
 

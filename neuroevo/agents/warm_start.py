@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.agents.learner import Learner
+from neuroevo.algorithms.search import Algorithm
 from neuroevo.errors import UsageError
 from neuroevo.networks.embedding import cannot_hold
 from neuroevo.networks.interface import Interface
@@ -14,25 +15,15 @@ from neuroevo.networks.layout import Network
 from neuroevo.networks.policy import Policy
 from neuroevo.tasks.task import Task
 
-STEP_SHARES = {
-    "sigma": 0.1,
-    "learning_rate": 0.02,
-    "mutation_power": 0.1,
-    "mutation_scale": 0.02,
-    "weight_range": 1.0,
-    "weight_redraw": 0.0,
-}
-"""The most that each is by default, as a share of a typical weight: steps for a blank network undo a tuned one."""
-
-# A climber keeps any contender that is lucky once, so on a noisy env it drifts as far as its steps let it.
-_CLIMBERS_SHARE = 0.02
 _FLIPS = 2  # Connections that a change of topology switches, on average.
 
 
-def settings_following(policy: Policy, agent: Learner, given: Mapping[str, Any]) -> dict[str, Any]:
+def settings_following(
+    policy: Policy, agent: Learner, algorithm: Algorithm, given: Mapping[str, Any]
+) -> dict[str, Any]:
     """The agent's settings, with those that were not given taken from the policy where the agent allows its value."""
     settings = dict(agent.settings)
-    for name, value in _offers(policy, settings):
+    for name, value in _offers(policy, settings, algorithm.step_shares):
         if name in settings and name not in given:
             try:
                 settings = agent.checked_settings(settings | {name: value})
@@ -48,10 +39,9 @@ def settings_following(policy: Policy, agent: Learner, given: Mapping[str, Any])
     return settings
 
 
-def _offers(policy: Policy, settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def _offers(policy: Policy, settings: Mapping[str, Any], shares: Mapping[str, float]) -> list[tuple[str, Any]]:
     """A later offer for a setting replaces an earlier."""
     layout, size = policy.network.layout, typical_weight(policy.network)
-    shares = STEP_SHARES | ({"sigma": _CLIMBERS_SHARE} if "same_episodes" in settings else {})
     limits = {name: share * size for name, share in shares.items()} | {"flip_probability": _FLIPS / layout.size}
     steps = [(name, float(f"{limit:.2g}")) for name, limit in limits.items() if size]
     return [

@@ -8,7 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,9 @@ class Climbing(Algorithm):
         sigma: The standard deviation of the noise that a mutation adds to every weight.
         same_episodes: Compare champion and contender on the same episodes, not each on its own.
     """
+
+    # It keeps any contender that is lucky once, so on a noisy env it drifts as far as its steps let it.
+    step_shares: ClassVar = {"sigma": 0.02}
 
     hidden: Hidden = 6
     recurrent: bool = False

@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -70,6 +70,8 @@ class ESP(Algorithm):
         weight_range: New weights are uniform within this of zero.
         max_neurons: The network never gets more hidden neurons than this.
     """
+
+    step_shares: ClassVar = {"mutation_scale": 0.02, "weight_range": 1.0}
 
     hidden: Annotated[int, Meta(ge=1, le=4096)] = 5
     recurrent: bool = False

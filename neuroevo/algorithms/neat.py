@@ -3,7 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -91,6 +91,8 @@ class NEAT(Algorithm):
             with `bias=False`, which a tanh network does not suffer.
         slope: Of the logistic function.
     """
+
+    step_shares: ClassVar = {"mutation_power": 0.1, "weight_range": 1.0, "weight_redraw": 0.0}
 
     population: Annotated[int, Meta(ge=2, le=10**5)] = 150
     recurrent: bool = False

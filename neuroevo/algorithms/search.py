@@ -110,17 +110,14 @@ class Search(ABC):
     ) -> Played:
         """`evaluate`, episode by episode, and on as many as are asked for.
 
-        Unless a subclass knows better, an episode is one call of `evaluate`, and takes one step.
-
         Args:
             observations: Also give the last and the mean one of each episode, to describe its behaviour by.
         """
-        returns = np.transpose([self.evaluate(population, in_pairs=in_pairs) for _ in range(episodes or 1)])
-        return Played(returns, np.ones(returns.shape, np.int64))
+        raise NotImplementedError
 
     def match(self, policies: Sequence[tuple[Network, Scaling | None]], episodes: int) -> Fitness:
         """The fitness of networks, each with its own scaling, on the same fresh episodes. It counts no evaluation."""
-        return np.array([self.rescore(alone(network), np.array([UNSCORED]))[0] for network, _ in policies])
+        raise NotImplementedError
 
     def fitness(self, network: Network) -> float:
         """`evaluate` for one network."""
@@ -185,10 +182,13 @@ class Algorithm(ABC):
     Attributes:
         training_defaults: Defaults of `Training` settings that suit this algorithm better.
         measures: `Training` settings that it finds for itself, so that an env's conventions leave them alone.
+        step_shares: With `init`, the most that each of these settings is by default, as a share of a typical weight.
+            Steps that suit a blank network undo a tuned one.
     """
 
     training_defaults: ClassVar[Mapping[str, Any]] = {}
     measures: ClassVar[tuple[str, ...]] = ()
+    step_shares: ClassVar[Mapping[str, float]] = {"sigma": 0.1, "learning_rate": 0.02, "weight_range": 1.0}
 
     @abstractmethod
     def start(self, search: Search) -> Any:

@@ -46,11 +46,11 @@ def _report_compiling(task: Any) -> None:
     from gym_compiled.translate import Untranslatable
     from gym_compiled.translate.errors import Unlikely
     from neuroevo.agents.catalogue import ES
+    from neuroevo.evaluation.choice import own_kernel
     from neuroevo.evaluation.translated import checked_translation
-    from neuroevo.tasks.wrappers import kernel_env
 
     in_python = ES(task, seed=0, threads=1, stop_when_solved=False, compile=False)
-    if kernel_env(task.env) is not None:
+    if own_kernel(task, in_python.interface) is not None:
         print("Compiles: yes. It has a kernel of its own.")
     else:
         try:

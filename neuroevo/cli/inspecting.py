@@ -7,7 +7,17 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from neuroevo.cli.options import AgentFile, EnvArgs, OtherEnv, agent_from, check_new, env_for, key_values, lineage_of
+from neuroevo.cli.options import (
+    AgentFile,
+    EnvArgs,
+    OtherEnv,
+    Threads,
+    agent_from,
+    check_new,
+    env_for,
+    key_values,
+    lineage_of,
+)
 
 
 def evaluate(
@@ -15,7 +25,8 @@ def evaluate(
     env: OtherEnv = None,
     env_arg: EnvArgs = None,
     episodes: Annotated[int, Option(metavar="N", help="Episode i has seed S + i.")] = 300,
-    seed: Annotated[int, Option(metavar="S", help="No agent trains on a seed below 2**31.")] = 0,
+    seed: Annotated[int, Option(metavar="S", help="No agent trains on a seed below 2**30.")] = 0,
+    threads: Threads = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with every return.")] = False,
 ) -> None:
     """Score a saved agent on unseen episodes, and run the env's success tests."""
@@ -24,8 +35,8 @@ def evaluate(
     arguments = key_values(env_arg)
     agent = agent_from(file, arguments)
     task = env_for(agent, env, arguments)
-    returns = scoring.evaluate(agent, task, episodes, seed)
-    verdicts = scoring.run_success_tests(agent, task)
+    returns = scoring.evaluate(agent, task, episodes, seed, threads=threads)
+    verdicts = scoring.run_success_tests(agent, task, threads=threads)
     deviation = float(returns.std(ddof=1)) if returns.max() > returns.min() else 0.0
     if as_json:
         result = {"agent": agent.name, "env": task.name, "episodes": episodes, "seed": seed}
@@ -53,7 +64,9 @@ def evaluate(
 def export(
     file: AgentFile,
     out: Annotated[Path, Argument(metavar="OUT", help="A new file, ending in .py or .onnx.")],
-    action_masks: Annotated[bool, Option("--action-masks", help="Give the model an input for legal actions.")] = False,
+    action_masks: Annotated[
+        bool | None, Option(help="Give the model an input for legal actions. By default, if it trained with masks.")
+    ] = None,
 ) -> None:
     """Write an evolved policy as a Python file that needs only NumPy, or as an ONNX model."""
     check_new(out)

@@ -17,6 +17,7 @@ AgentFile = Annotated[
 OtherEnv = Annotated[str | None, Option("--env", metavar="ENV", help="By default, the one it was trained on.")]
 EnvArgs = Annotated[list[str] | None, Option("--env-arg", metavar="KEY=VALUE", help="An argument of gym.make.")]
 Compile = Annotated[bool | None, Option(help="Demand a compiled env, or forbid one. By default, if possible.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")]
 Timesteps = Annotated[float | None, Option(metavar="N", help="A budget in env steps, such as 2e6.")]
 Evaluations = Annotated[float | None, Option(metavar="N", help="A budget in candidates scored.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="A budget in seconds of training.")]
@@ -56,7 +57,7 @@ def agent_from(file: str, arguments: dict[str, Any] | None = None) -> Any:
 
     if not Path(file).exists() and file in announced_ids():
         return pretrained(file, **(arguments or {}))
-    return load(Path(file, "agent.npz") if Path(file).is_dir() else file)
+    return load(file)
 
 
 def lineage_of(agent: Any) -> list[str]:

@@ -12,6 +12,7 @@ from neuroevo.cli.options import (
     EnvArgs,
     Evaluations,
     Seconds,
+    Threads,
     Timesteps,
     agent_from,
     default_folder,
@@ -28,6 +29,7 @@ _NOT_SETTINGS = {
     "env": "ENV",
     "evaluator": "Python",
     "init": "--init",
+    "compile": "--compile or --no-compile",
 }
 _DEFAULT_AGENT, _DEFAULT_SECONDS = "auto", 10
 _ENDINGS = {"budget": "Finished", "solved": "Solved", "target": "Reached the target", None: "Interrupted"}
@@ -48,7 +50,7 @@ def train(
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder under runs/.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in DIR. The budget is its total.")] = False,
     target_return: Annotated[float | None, Option(metavar="R", help="Stop on reaching this mean return.")] = None,
-    threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Results do not depend on it.")] = None,
+    threads: Threads = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Play the episodes on this Dask scheduler.")] = None,
     compile: Compile = None,
     checkpoint_seconds: Annotated[float, Option(metavar="S", help="The time between saves.")] = 10,
@@ -72,20 +74,21 @@ def train(
         raise UsageError(f"{name} is not a setting: use {_NOT_SETTINGS[name]}")
     if "max_episode_steps" in settings:
         env_args["max_episode_steps"] = settings.pop("max_episode_steps")
-    compile = settings.pop("compile", compile)
     options: dict[str, Any] = {"threads": threads} | ({} if compile is None else {"compile": compile})
     make: Any = agent_class(agent or _DEFAULT_AGENT)
     if cluster is not None:
         if make.name in BASELINES:
             raise UsageError(f"--cluster is for evolved agents, and {agent} is not one")
         options["cluster"] = cluster
+    if out is None and resume:
+        out = _folder_to_resume(env, agent, seed)
     out = out or default_folder(env, agent or _DEFAULT_AGENT, seed or 0)
     file = out / "agent.npz"
     saved = read_saved(file) if file.exists() else None
     source = None if init is None else agent_from(init, env_args if init == env else None)
     if source is not None and {source.name, make.name} & {*BASELINES}:
         raise UsageError("--init starts an evolved agent from an evolved agent, and takes no baseline on either side")
-    if resume and saved is not None and saved.generation:
+    if resume and saved is not None and saved.holds_work:
         learner = _resumed(saved, file, env, agent or saved.agent, seed, source, env_args, options | settings)
     else:
         options |= {} if source is None else {"init": source}
@@ -121,12 +124,26 @@ def train(
         raise Exit(INTERRUPTED)
 
 
+def _folder_to_resume(env: str, agent: str | None, seed: int | None) -> Path | None:
+    """Among the default folders of this env's runs. One with the default for whatever was left out comes first."""
+    from neuroevo.agents.catalogue import AGENTS
+
+    if (default_folder(env, agent or _DEFAULT_AGENT, seed or 0) / "agent.npz").exists():
+        return None
+    stems = [default_folder(env, name) for name in ([agent] if agent else AGENTS)]
+    pattern = "-[0-9]*/agent.npz" if seed is None else f"-{seed}/agent.npz"
+    found = sorted(file.parent for stem in stems for file in stem.parent.glob(stem.name + pattern))
+    if len(found) > 1:
+        raise UsageError(f"several runs could be resumed: {', '.join(map(str, found))}. Choose one with --out")
+    return found[0] if found else None
+
+
 def _check_free(out: Path, saved: Any, resume: bool) -> None:
     """A run that failed in its first generation, or was killed before it saved one, is no loss."""
     from neuroevo.catalogue import BASELINES
 
     taken = ["results.csv", "runs/.experiment"]
-    if saved is not None and saved.generation:
+    if saved is not None and saved.holds_work:
         taken.append("agent.npz")
     elif saved is None and not resume:
         taken.append("progress.csv")

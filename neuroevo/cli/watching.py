@@ -43,7 +43,7 @@ def play(
     seed: Seed = 1,
 ) -> None:
     """Play an env yourself, with the arrow keys. Any key starts, and Escape ends."""
-    from neuroevo.reports.episodes import Episode, Person, show
+    from neuroevo.reports.episodes import Film, Person, show
     from neuroevo.tasks.task import EnvTask
     from neuroevo.tasks.wrappers import time_limit
 
@@ -61,7 +61,7 @@ def play(
         rival = agent_from(task.name if against == "champion" else against)
         rival.interface.check_fits(*task.spaces())
         played = task.declared("against", None)(rival)
-    episode = Episode(played, Person(action_for_keys), seed, time_limit(task.env))
+    episode = Film(played, Person(action_for_keys), seed, time_limit(task.env))
     show(episode, f"{task.name}: you are blue. Arrow keys start and steer", wait_for_key=True)
     print(f"Your return: {episode.total:.4g}")
 

@@ -15,7 +15,7 @@ import cloudpickle
 from gym_compiled.jit import working_time
 from neuroevo.errors import summary_of
 from neuroevo.evaluation.episodes import Episodes
-from neuroevo.evaluation.plain import NetworkPlayer, Played
+from neuroevo.evaluation.plain import JobResults, NetworkPlayer
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Layout, Population, Weights
 from neuroevo.networks.scaling import Scaling
@@ -64,7 +64,7 @@ class Batch(NamedTuple):
 
 
 class Done(NamedTuple):
-    played: Played
+    played: JobResults
     seconds: float
 
 

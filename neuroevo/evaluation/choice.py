@@ -1,5 +1,6 @@
 """Which evaluator plays a task. All give the same episodes, so the choice is one of speed."""
 
+from gym_compiled import KernelEnv
 from neuroevo.errors import UsageError
 from neuroevo.evaluation.cluster import Cluster
 from neuroevo.evaluation.compiled import KernelEvaluator
@@ -55,9 +56,13 @@ def cannot_compile(task: Task, obstacle: object) -> UsageError:
     return UsageError(f"compile=True, but {task.name} cannot be compiled: {obstacle}")
 
 
+def own_kernel(task: EnvTask, interface: Interface) -> KernelEnv | None:
+    """The env under the task's wrappers, if networks can be played straight on its kernel."""
+    return kernel_env(task.env) if interface.origin is None and not interface.masked else None
+
+
 def _by_own_kernel(task: Task, interface: Interface, threads: int | None) -> Evaluator | None:
-    is_plain = interface.origin is None and not interface.masked
-    if isinstance(task, EnvTask) and is_plain and (inner := kernel_env(task.env)) is not None:
+    if isinstance(task, EnvTask) and (inner := own_kernel(task, interface)) is not None:
         return KernelEvaluator(task, inner, interface, threads or available_cores())
     return None
 
@@ -75,7 +80,7 @@ def _in_python(task: EnvTask, interface: Interface, threads: int | None) -> Eval
     return PlainEvaluator(task, interface)
 
 
-def on_cluster(
+def cluster_evaluator_for(
     cluster: Cluster, task: Task, interface: Interface, threads: int | None, compile: bool | None = None
 ) -> Evaluator:
     """`evaluator_for`, with a cluster's workers. A compiled env stays here: in Python it would give other bits."""

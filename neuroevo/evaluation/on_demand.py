@@ -11,7 +11,7 @@ from gym_compiled.jit import working_time
 from neuroevo.errors import summary_of
 from neuroevo.evaluation.episodes import Episodes
 from neuroevo.evaluation.parallel import Pace, ParallelEvaluator, joined
-from neuroevo.evaluation.plain import PlainEvaluator, Played
+from neuroevo.evaluation.plain import JobResults, PlainEvaluator
 from neuroevo.evaluation.processes import Processes
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import Population
@@ -59,10 +59,10 @@ class _TimedEvaluator(PlainEvaluator):
 
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
-    ) -> Played:
+    ) -> JobResults:
         """A few at a time, since one call can be the whole of a long run."""
         call, whole = (population, scaling, episodes, tallied), jobs
-        parts: list[Played] = []
+        parts: list[JobResults] = []
         while jobs:
             if not self._clock.is_settled and self._is_worth_sharing(jobs) and (rest := self._shared(call, jobs)):
                 return joined([*parts, rest])
@@ -74,7 +74,7 @@ class _TimedEvaluator(PlainEvaluator):
         return parts[0] if len(parts) == 1 else joined(parts)
 
     @abstractmethod
-    def _shared(self, call: _Call, jobs: Sequence[int]) -> Played | None:
+    def _shared(self, call: _Call, jobs: Sequence[int]) -> JobResults | None:
         """The jobs as workers played them, or None to go on here."""
 
 
@@ -106,7 +106,7 @@ class OnDemandEvaluator(_TimedEvaluator):
         self._threads, self._is_checked = threads, False
         self._parallel: ParallelEvaluator | None = None
 
-    def _shared(self, call: _Call, jobs: Sequence[int]) -> Played | None:
+    def _shared(self, call: _Call, jobs: Sequence[int]) -> JobResults | None:
         if self._threads is None and (self._clock.shareable_seconds < PAYS_AFTER or available_cores() == 1):
             return None
         try:
@@ -129,7 +129,7 @@ class OnDemandEvaluator(_TimedEvaluator):
             self._parallel = ParallelEvaluator(self.task, self.interface, crew)
         return self._parallel
 
-    def _go_on_here(self, reason: str, call: _Call, jobs: Sequence[int]) -> Played:
+    def _go_on_here(self, reason: str, call: _Call, jobs: Sequence[int]) -> JobResults:
         played = PlainEvaluator.play_jobs(self, *call, jobs)  # An error that is the env's own is raised again.
         self._clock.is_settled, self.description = True, PlainEvaluator.description
         log.warning("Going on with one core, since workers could not play %s: %s.", self.task.name, reason)

@@ -12,7 +12,7 @@ from neuroevo.errors import UsageError
 from neuroevo.evaluation.batches import Batch, Call, Failed, Parcel, Setup, WorkerError, new_id
 from neuroevo.evaluation.crew import DEADLY, Crew, Worker
 from neuroevo.evaluation.episodes import Episodes
-from neuroevo.evaluation.plain import PlainEvaluator, Played
+from neuroevo.evaluation.plain import JobResults, PlainEvaluator
 from neuroevo.networks.interface import Interface
 from neuroevo.networks.layout import LazyPopulation, Population, checked_weights
 from neuroevo.networks.scaling import Scaling
@@ -43,7 +43,7 @@ def batch_size(left: int, total: int, workers: int, pace: Pace, latency: float) 
     return min(max(math.ceil(left / (2 * workers)), least), pace.jobs_in(_LONGEST_BATCH * latency), left)
 
 
-def joined(parts: Iterable[Played]) -> Played:
+def joined(parts: Iterable[JobResults]) -> JobResults:
     results, sums = zip(*parts, strict=True)
     return np.concatenate(results), np.concatenate(sums)
 
@@ -86,7 +86,7 @@ class ParallelEvaluator(PlainEvaluator):
 
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
-    ) -> Played:
+    ) -> JobResults:
         is_brief = isinstance(population, LazyPopulation) or len(population) <= 2
         call = Call(population.layout, population if is_brief else None, scaling, episodes, tallied)
         parcel, weights = Parcel(new_id(), cloudpickle.dumps(call)), None if is_brief else checked_weights(population)
@@ -105,7 +105,7 @@ class ParallelEvaluator(PlainEvaluator):
         busy: dict[Worker, Sequence[int]] = {}
         returned: list[Sequence[int]] = []  # By a worker that has gone, or that lacked a parcel.
         tries: Counter[int] = Counter()
-        parts: dict[int, Played] = {}
+        parts: dict[int, JobResults] = {}
         try:
             with crew.hired(self._owner, len(jobs)):
                 while left or returned or busy:
@@ -130,12 +130,12 @@ class ParallelEvaluator(PlainEvaluator):
             raise self._explained(problem) from None
         return joined(parts[first] for first in sorted(parts))
 
-    def _opened(self, reply: bytes | None, jobs: int) -> Played | None:
+    def _opened(self, reply: bytes | None, jobs: int) -> JobResults | None:
         answer = None if reply is None else pickle.loads(reply)
         if answer is None:
             return None
         if isinstance(answer, Failed):
             raise answer.error from WorkersTraceback(f"\n{answer.traceback}")
         self._pace.note(answer.seconds, jobs)
-        played: Played = answer.played
+        played: JobResults = answer.played
         return played

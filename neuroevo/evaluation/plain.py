@@ -23,7 +23,7 @@ from neuroevo.tasks.wrappers import time_limit_set
 Actor: TypeAlias = Callable[[Any], Any]
 """Gives the action for each observation of one episode."""
 
-Played: TypeAlias = tuple[NDArray[np.void], NDArray[np.float64]]
+JobResults: TypeAlias = tuple[NDArray[np.void], NDArray[np.float64]]
 """Some jobs' RESULT records, and the observation sums of those that were tallied."""
 
 
@@ -72,7 +72,7 @@ class NetworkPlayer:
         tallied: bool,
         jobs: Sequence[int],
         first_network: int = 0,  # If the population is a part of the one that the jobs are numbered by.
-    ) -> Played:
+    ) -> JobResults:
         weights_of, (stepper, actors) = weights_reader(population), self._controls(population.layout)
         stepper.plan.scale_by(scaling)
         sums: dict[int, NDArray[np.float64]] = {}
@@ -168,7 +168,7 @@ class PlainEvaluator(Evaluator):
 
     def play_jobs(
         self, population: Population, scaling: Scaling | None, episodes: Episodes, tallied: bool, jobs: Sequence[int]
-    ) -> Played:
+    ) -> JobResults:
         with self.task.lock:
             self.task.interruptions += 1
             return self._player.play_jobs(population, scaling, episodes, tallied, jobs)

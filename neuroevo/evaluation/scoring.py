@@ -14,12 +14,11 @@ from neuroevo.evaluation.episodes import Episodes, Player
 from neuroevo.evaluation.predictors import play_predictor
 from neuroevo.networks.layout import alone
 from neuroevo.networks.policy import Policy
-from neuroevo.tasks.generators import turns
 from neuroevo.tasks.making import EnvLike
+from neuroevo.tasks.rebuilding import task_to_play
 from neuroevo.tasks.seeds import MAX_EPISODES
 from neuroevo.tasks.statistics import observing_with
 from neuroevo.tasks.task import EnvTask, Task
-from neuroevo.tasks.vector_task import task_for
 
 
 class Verdict(NamedTuple):
@@ -52,17 +51,19 @@ def evaluate(
         agent: Anything with Stable-Baselines3's `predict`. An SB3 model that was trained inside a
             `VecNormalize` gets its observations normalised by it, so give the plain env. One
             that takes `action_masks` gets the env's.
-        env: An id, an env, a vector env, or a function that makes one. By default, the agent's own. A vector env
-            whose lanes cannot be seeded one by one plays episodes of its own choosing.
+        env: An id, an env, a vector env, or a function that makes one. By default, the agent's own. Its own id
+            keeps the arguments that it had. A vector env whose lanes cannot be seeded one by one plays episodes of
+            its own choosing.
+        threads: Cores to use. By default, as many as an evolved agent trains with.
     """
     plan = Episodes(whole_number("seed", seed, least=0), whole_number("episodes", episodes, most=MAX_EPISODES))
-    with _task_for(agent, env) as task, player(agent, task, threads) as play:
+    with task_to_play(agent, env) as task, player(agent, task, threads) as play:
         return play(plan).returns[0].copy()
 
 
 def run_success_tests(agent: Any, env: EnvLike | Task | None = None, *, threads: int | None = None) -> list[Verdict]:
     """Put anything with `predict` to each success test that the env declares."""
-    with _task_for(agent, env) as task, player(agent, task, threads) as play:
+    with task_to_play(agent, env) as task, player(agent, task, threads) as play:
         return list(verdicts(play, task.declared("success_tests", ())))
 
 
@@ -93,19 +94,6 @@ def solves(play: Player, tests: Sequence[SuccessTest]) -> tuple[bool, int]:
 
 
 @contextlib.contextmanager
-def _task_for(agent: Any, env: EnvLike | Task | None) -> Iterator[Task]:
-    """An env that is made here is closed here."""
-    if env is None and not hasattr(agent, "task"):
-        raise UsageError(f"give the env to score this {type(agent).__name__} on")
-    given = agent.task if env is None else env
-    if isinstance(given, Task):
-        yield given
-    else:
-        with contextlib.closing(task_for(given, draws=turns.callers_states())) as task:
-            yield task
-
-
-@contextlib.contextmanager
 def player(agent: Any, task: Task, threads: int | None, *, exact: bool = True) -> Iterator[Player]:
     """A function that plays episodes with the agent: on the real env, unless they need be right only to rounding."""
     if not callable(getattr(agent, "predict", None)):
@@ -115,7 +103,10 @@ def player(agent: Any, task: Task, threads: int | None, *, exact: bool = True) -
     policy = agent.policy if is_ours else agent
     if hasattr(policy, "interface"):
         policy.interface.check_fits(*task.spaces())
-    threads = None if threads is None else whole_number("threads", threads)
+    if threads is not None:
+        threads = whole_number("threads", threads)
+    elif is_ours:
+        threads = getattr(agent, "threads", None)
     with task.in_use(), observing_with(task, agent.wrapper_statistics() if is_ours else {}):
         if type(policy) is Policy:
             evaluator = (exact_evaluator_for if exact else evaluator_for)(task, policy.interface, threads)

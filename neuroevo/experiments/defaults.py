@@ -10,9 +10,10 @@ from typing import Any
 from neuroevo.agents.identity import as_json
 from neuroevo.catalogue import BASELINES, agent_class
 from neuroevo.errors import UsageError
-from neuroevo.experiments.experiment import agents_on, experiment_from, read_experiment_file
+from neuroevo.experiments.experiment import agents_on, experiment_from
 from neuroevo.experiments.plan import Job
 from neuroevo.experiments.records import Definition, Run
+from neuroevo.experiments.toml_file import read_experiment_file
 from neuroevo.settings import defaults_of
 
 Labels = tuple[str, str]
@@ -22,6 +23,11 @@ Labels = tuple[str, str]
 def former_defaults(agent_name: str) -> dict[str, Any]:
     """The values that stand for settings which did not yet exist when a run was stored."""
     return as_json(defaults_of(*agent_class(agent_name).settings_classes()))
+
+
+def is_of_former_algorithm(held: Definition) -> bool:
+    """Release 0.1's `nde` had one DE across a species, which no settings bring back."""
+    return held.agent_name == "nde" and "vectors" not in held.settings
 
 
 def with_kept_settings(jobs: list[Job], runs: Iterable[Run], experiment_file: Path) -> list[Job]:

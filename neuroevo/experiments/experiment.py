@@ -1,18 +1,16 @@
-"""An experiment: which agents, on which envs, with which seeds and budget. Its TOML file."""
+"""An experiment: which agents, on which envs, with which seeds and budget."""
 
 import dataclasses
 import itertools
 import math
 import os
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import tomli_w
 from msgspec import Meta
 
 from neuroevo import settings
@@ -141,7 +139,7 @@ def experiment_from(values: Mapping[str, Any]) -> Experiment:
     if count > MAX_RUNS:
         raise UsageError(f"this experiment has {count:,} runs, and the limit is {MAX_RUNS:,}")
 
-    envs = _expanded(envs, "args", [each.label or _describe(_name_of(each.id), each.args) for each in envs])
+    envs = _expanded(envs, "args", [each.label or _describe(name_of(each.id), each.args) for each in envs])
     agents = _expanded(agents, "settings", [each.label or _describe(each.name, each.settings) for each in agents])
     if experiment.budget() is None and any(agent.budget() is None for agent in agents):
         budget_from()
@@ -165,7 +163,7 @@ def listed(entries: Any) -> list[Any]:
 
 
 def names_of_env(env: EnvEntry) -> tuple[str, str]:
-    return str(env.label), _name_of(env.id)
+    return str(env.label), name_of(env.id)
 
 
 def is_on(entry: AgentEntry | ReferenceEntry | ImportEntry, env: EnvEntry) -> bool:
@@ -176,29 +174,6 @@ def agents_on(experiment: Experiment, env: EnvEntry) -> list[AgentEntry]:
     agents = [agent for agent in experiment.agent if is_on(agent, env)]
     _check_distinct([agent.label for agent in agents], "agents")
     return agents
-
-
-def with_files_in(folder: Path, experiment: Experiment) -> Experiment:
-    """With each relative path taken from that folder, and made absolute, so that a copy of the file still works."""
-
-    def located(policy: Any) -> Any:
-        if not isinstance(policy, str):
-            return policy
-        if files := SB3_FILES.fullmatch(policy):
-            algorithm, *paths = filter(None, files.groups())
-            return ":".join([algorithm, *(str(folder / path) for path in paths)])
-        return str(folder / policy) if Path(policy).suffix or _holds_an_agent(folder / policy) else policy
-
-    folder = folder.absolute()
-    return dataclasses.replace(
-        experiment,
-        reference=[dataclasses.replace(each, policy=located(each.policy)) for each in experiment.reference],
-        imported=[dataclasses.replace(each, file=str(folder / each.file)) for each in experiment.imported],
-    )
-
-
-def _holds_an_agent(path: Path) -> bool:
-    return path.is_file() or (path / "agent.npz").is_file()
 
 
 def _paths_as_text(value: Any) -> Any:
@@ -235,7 +210,7 @@ def _as_given(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _name_of(env: Any) -> str:
+def name_of(env: Any) -> str:
     return env if isinstance(env, str) else getattr(env, "__name__", type(env).__name__).strip("<>")
 
 
@@ -263,43 +238,3 @@ def _check_distinct(labels: list[str | None], kind: str) -> None:
         if label in seen:
             raise UsageError(f"two {kind} are both called {label!r}: drop one, or give each a label")
         seen.add(label)
-
-
-def read_experiment_file(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text, as TOML must be ({error.reason}). Save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
-
-
-def as_toml(experiment: Experiment) -> str:
-    """A file that gives this experiment again."""
-
-    def given(entry: Any) -> dict[str, Any]:
-        return {key: value for key, value in settings.as_dict(entry).items() if value not in (None, {}, [], "")}
-
-    values = given(experiment)
-    values |= {key: list(map(given, values[key])) for key in ("env", "agent", "reference", "imported") if key in values}
-    written = _without_none(values)
-    if "reference" in written:  # A policy's class name might be taken for a file's.
-        pairs = zip(written["reference"], experiment.reference, strict=True)
-        written["reference"] = [table for table, entry in pairs if isinstance(entry.policy, str)]
-    warning = "# Some values cannot be written as TOML, so this file does not quite repeat the experiment.\n"
-    become_lists = any(repr(env.args) != repr(settings.plain(env.args)) for env in experiment.env)
-    return warning * (become_lists or written != settings.plain(values)) + tomli_w.dumps(written)
-
-
-def _without_none(value: Any) -> Any:
-    """TOML has no null, and no form for objects."""
-    value = settings.plain(value)
-    if isinstance(value, dict):
-        return {key: _without_none(each) for key, each in value.items() if each is not None}
-    if isinstance(value, list | tuple):
-        return [_without_none(each) for each in value]
-    if isinstance(value, float) and value.is_integer() and abs(value) >= 1000:
-        return int(value)
-    return value if isinstance(value, str | int | float) else _name_of(value)

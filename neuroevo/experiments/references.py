@@ -60,7 +60,7 @@ def _named(name: str, task: EnvTask) -> Any:
     if name in built_in:
         return built_in[name]
     if Path(name).exists() or Path(name).suffix:
-        return load(Path(name, "agent.npz") if Path(name).is_dir() else name)
+        return load(name)
     raise unknown("policy", name, [*built_in, "a saved agent's file or folder", "ALGORITHM:FILE.zip"])
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from neuroevo.catalogue import BASELINES, load
 from neuroevo.disk import replacing
 from neuroevo.errors import UsageError
-from neuroevo.experiments.defaults import former_defaults, with_kept_settings
+from neuroevo.experiments.defaults import former_defaults, is_of_former_algorithm, with_kept_settings
 from neuroevo.experiments.job import machine, returns_of
 from neuroevo.experiments.locks import claiming
 from neuroevo.experiments.plan import Job
@@ -99,12 +99,15 @@ class Store:
 
     def _done(self, jobs: list[Job], records: dict[Path, Run], seeds: range) -> dict[Key, Run]:
         planned, definitions = {key_of(job): job for job in jobs}, {key_of(job)[:2]: job.definition for job in jobs}
+        unfinished = {key[:2] for key in planned.keys() - set(map(key_of, records.values()))}
         for run in records.values():
             if (definition := definitions.get(key_of(run)[:2])) is None:
                 raise self._refusal(run, "which this experiment lacks. Include it, or choose")
             if run.seed not in seeds and not self.is_shared:
                 advice = "Include it, give --first-seed to run only a part, or choose"
                 raise self._refusal(run, f"which this experiment lacks. {advice}")
+            if key_of(run)[:2] in unfinished and is_of_former_algorithm(run.definition):
+                raise self._refusal(run, "by an earlier form of that algorithm, so no runs can be added. Choose")
             defaults = former_defaults(definition.agent_name)
             if difference := run.definition.identity(run.seed).difference(definition.identity(run.seed), defaults):
                 raise self._refusal(run, f"with {difference}. Choose")

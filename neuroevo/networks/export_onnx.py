@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from neuroevo.errors import UsageError
 from neuroevo.networks import portable
-from neuroevo.networks.export import spec_of
+from neuroevo.networks.export_python import spec_of
 from neuroevo.networks.policy import Policy
 
 _OPSET = 17

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from neuroevo.networks import portable
-from neuroevo.networks.export import spec_of
+from neuroevo.networks.export_python import spec_of
 from neuroevo.networks.policy import Policy
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from neuroevo.experiments.experiment import read_experiment_file
 from neuroevo.experiments.records import Run
+from neuroevo.experiments.toml_file import read_experiment_file
 from neuroevo.papers import memetic_claims, memetic_figures, memetic_runs, nde_claims, nde_figures, nde_runs
 from neuroevo.papers.runs import Row, Runs
 from neuroevo.reports.figures import style

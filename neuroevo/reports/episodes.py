@@ -39,7 +39,7 @@ def check_can_render(env: Env) -> None:
         )
 
 
-class Episode:
+class Film:
     """The frames of one episode of an env that renders to `rgb_array`. Its `total` and `length` are those so far."""
 
     def __init__(self, env: Env, agent: Any, seed: int, steps: int | None = None, is_masked: bool = False) -> None:
@@ -80,7 +80,7 @@ class Person:
         return self._action_for_keys(right, up), None
 
 
-def show(episode: Episode, title: str, *, wait_for_key: bool = False) -> None:
+def show(episode: Film, title: str, *, wait_for_key: bool = False) -> None:
     """Play an episode in a window, until it ends, or the window is closed, or Escape is pressed."""
     pygame = load_pygame()
     with contextlib.suppress(pygame.error):
@@ -104,7 +104,7 @@ def show(episode: Episode, title: str, *, wait_for_key: bool = False) -> None:
                     break
 
 
-def write_video(episode: Episode, path: Path) -> None:
+def write_video(episode: Film, path: Path) -> None:
     suffix, frames = path.suffix.lower(), itertools.islice(episode, MAX_VIDEO_STEPS + 1)
     if suffix not in (".gif", ".mp4"):
         raise UsageError(f"a video's name must end in .gif or .mp4, not {path.name!r}")
@@ -122,13 +122,13 @@ def write_video(episode: Episode, path: Path) -> None:
             file.write(draft.read_bytes())
 
 
-def show_inline(episode: Episode, title: str) -> None:
+def show_inline(episode: Film, title: str) -> None:
     """Play an episode under a notebook's cell."""
     html = f'<img alt="{escape(title)}" src="{as_source(episode)}">'
     Output().show({"text/html": html, "text/plain": f"<video of {title}>"})
 
 
-def as_source(episode: Episode) -> str:
+def as_source(episode: Film) -> str:
     """For an `img` element. A GIF needs no extra, and no front end refuses it inside HTML."""
     gif = _as_gif(itertools.islice(episode, MAX_VIDEO_STEPS + 1), episode.frames_per_second, MAX_INLINE_BYTES)
     return f"data:image/gif;base64,{base64.b64encode(gif).decode()}"

@@ -75,8 +75,7 @@ def _history_of(run: object) -> NDArray[np.void]:
         raise UsageError(f"{path} holds a comparison, whose curves are in its report.html and its figures folder")
     if path.suffix.lower() == ".csv":
         return read_log(path)
-    file, log = (path / "agent.npz", path / "progress.csv") if path.is_dir() else (path, None)
-    saved = read_saved(file).history  # A baseline's can be read without torch.
-    history = load(file).history if saved is None else checked(saved)
+    saved, log = read_saved(path).history, path / "progress.csv"  # A baseline's can be read without torch.
+    history = load(path).history if saved is None else checked(saved)
     is_partial = len(history) and history["generation"][0] > 1  # Files of version 1 kept none.
-    return max(history, read_log(log), key=len) if is_partial and log and log.exists() else history
+    return max(history, read_log(log), key=len) if is_partial and log.exists() else history

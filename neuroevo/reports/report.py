@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from neuroevo.experiments import statistics
-from neuroevo.experiments.experiment import as_toml
 from neuroevo.experiments.results import Findings
 from neuroevo.experiments.store import slug
+from neuroevo.experiments.toml_file import as_toml
 from neuroevo.reports.clips import Clip
 from neuroevo.reports.figures import figures, style
 from neuroevo.reports.networks import draw_input_use, has_masks

@@ -10,11 +10,11 @@ from neuroevo.agents.learner import FilePath, Learner
 from neuroevo.agents.notebook import notebook_shell
 from neuroevo.errors import UsageError, whole_number
 from neuroevo.evaluation.predictors import as_trained, plays_with_masks
-from neuroevo.reports.episodes import Episode, as_source, check_can_render, show, show_inline, write_video
+from neuroevo.reports.episodes import Film, as_source, check_can_render, show, show_inline, write_video
 from neuroevo.tasks.episode import needs_single_env
 from neuroevo.tasks.generators import seed_all, turns
 from neuroevo.tasks.making import EnvLike
-from neuroevo.tasks.rebuilding import named, rebuilt
+from neuroevo.tasks.rebuilding import rebuilt, task_to_play
 from neuroevo.tasks.statistics import observing_with
 from neuroevo.tasks.task import EnvTask, Task
 from neuroevo.tasks.vector_task import VectorTask
@@ -49,7 +49,7 @@ def watch(
     with _stage(agent, env, seed) as task:
         is_capped = is_inline and steps is None and time_limit(task.env) != INLINE_STEPS
         most = INLINE_STEPS if is_capped else steps
-        episode = Episode(task.env, as_trained(agent), seed, most, plays_with_masks(agent, task))
+        episode = Film(task.env, as_trained(agent), seed, most, plays_with_masks(agent, task))
         if video is not None:
             write_video(episode, Path(video))
             print(f"Wrote {video}")
@@ -63,14 +63,14 @@ def watch(
 def clip_of(agent: Learner, task: Task, seed: int = 1) -> str:
     """The first INLINE_STEPS of an episode, as the source of an image in a page."""
     with _stage(agent, task, seed) as stage:
-        return as_source(Episode(stage.env, as_trained(agent), seed, INLINE_STEPS, plays_with_masks(agent, stage)))
+        return as_source(Film(stage.env, as_trained(agent), seed, INLINE_STEPS, plays_with_masks(agent, stage)))
 
 
 @contextlib.contextmanager
 def _stage(agent: Any, env: EnvLike | Task | None, seed: int) -> Iterator[EnvTask]:
     """A task that renders, ready for the agent to play one episode."""
     is_ours = isinstance(agent, Learner)
-    with _task_for(agent, env) as given, _rendering(given) as task:
+    with task_to_play(agent, env) as given, _rendering(given) as task:
         if is_ours:
             agent.interface.check_fits(*task.spaces())
         with observing_with(task, agent.wrapper_statistics() if is_ours else {}), turns.take():
@@ -94,24 +94,10 @@ def draw(agent: Any, file: FilePath | None = None, *, env: EnvLike | Task | None
     whole_number("the number of nodes to draw", agent.champion.network.layout.nodes, most=MAX_DRAWN_NODES)
     inputs = outputs = ()
     # A file that cannot rebuild its env is drawn with numbers for names.
-    with contextlib.suppress(*[UsageError] * (env is None)), _task_for(agent, env) as task:
+    with contextlib.suppress(*[UsageError] * (env is None)), task_to_play(agent, env) as task:
         inputs, outputs = (task.declared(f"{kind}_names", ()) for kind in ("observation", "action"))
     with style():
         return draw_network(agent.champion.network, inputs, outputs, f"{agent.name} on {agent.env_name}").deliver(file)
-
-
-def _task_for(agent: Any, env: EnvLike | Task | None) -> contextlib.AbstractContextManager[Task]:
-    """An env that is made here is closed here."""
-    if isinstance(env, Task):
-        return contextlib.nullcontext(env)
-    if not isinstance(agent, Learner):
-        if env is None:
-            raise UsageError(f"give the env to watch this {type(agent).__name__} on")
-    elif env is None:
-        return contextlib.nullcontext(agent.task)
-    elif isinstance(env, str):
-        return contextlib.closing(named(agent.recipe(), env, {}))
-    return contextlib.closing(EnvTask(env))
 
 
 def check_can_be_watched(task: Task) -> EnvTask:

@@ -111,7 +111,7 @@ def shared_history(task: EnvTask) -> str | None:
 
 
 @dataclass
-class Lanes:
+class Copies:
     envs: list[Env]
     were_independent: bool = False
 
@@ -125,7 +125,7 @@ class _Spares:
 
 
 @contextlib.contextmanager
-def independent_copies(task: EnvTask, count: int) -> Iterator[Lanes]:
+def independent_copies(task: EnvTask, count: int) -> Iterator[Copies]:
     """Copies on which episodes may run side by side, if there can be any.
 
     Afterwards, `were_independent` says whether nothing outlasted an episode.
@@ -137,7 +137,7 @@ def independent_copies(task: EnvTask, count: int) -> Iterator[Lanes]:
         spares.are_fit = bool(spares.envs) and _is_independent(task, spares.envs[0])
     if spares.are_fit and 0 < len(spares.envs) < count:
         spares.envs += task.copies(count - len(spares.envs))
-    lanes = Lanes(spares.envs[:count] if spares.are_fit and len(spares.envs) >= count else [])
+    lanes = Copies(spares.envs[:count] if spares.are_fit and len(spares.envs) >= count else [])
     checks = [_memory_check(task, env) for env in lanes.envs]
     yield lanes
     lanes.were_independent = spares.are_fit = spares.are_fit and bool(checks) and not any(check() for check in checks)

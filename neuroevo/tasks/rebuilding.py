@@ -1,12 +1,14 @@
 """A saved agent's env, made again from what its file says."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from neuroevo.errors import UsageError
+from neuroevo.tasks.generators import turns
+from neuroevo.tasks.making import EnvLike
 from neuroevo.tasks.recipes import VECTOR, Recipe
-from neuroevo.tasks.task import EnvTask
+from neuroevo.tasks.task import EnvTask, Task
 from neuroevo.tasks.vector_task import task_for
 
 _GIVE_THE_ENV = "Give the env: env= in Python, or --env on the command line"
@@ -52,3 +54,21 @@ def named(recipe: Recipe, id: str, given: Mapping[str, Any]) -> EnvTask:
                 "or in Python give the env itself"
             )
     return task_for(id, {**recipe.arguments, **given})
+
+
+@contextlib.contextmanager
+def task_to_play(agent: Any, env: EnvLike | Task | None) -> Iterator[Task]:
+    """The env to score or show anything with `predict` on: by default its own. One that is made here is closed here."""
+    is_ours = hasattr(type(agent), "task") and hasattr(agent, "recipe")
+    if env is None and not is_ours:
+        raise UsageError(f"give the env for this {type(agent).__name__} to play")
+    given = agent.task if env is None else env
+    if isinstance(given, Task):
+        yield given
+        return
+    if is_ours and isinstance(given, str) and agent.recipe().names(given):
+        task = named(agent.recipe(), given, {})
+    else:
+        task = task_for(given, draws=turns.callers_states())
+    with contextlib.closing(task):
+        yield task
