@@ -101,6 +101,7 @@ def test_a_wrappers_statistics_are_saved_and_scoring_leaves_them_alone(tmp_path)
         return NormalizeObservation(gym.make("Steer-v0"))
 
     agent = train(small("es", make, threads=2), 5)
+    assert fingerprint(train(small("es", make, threads=1), 5)) == fingerprint(agent)
     returns = neuroevo.evaluate(agent, episodes=5).tolist()
     agent.save(tmp_path / "agent.npz")
     assert neuroevo.evaluate(neuroevo.load(tmp_path / "agent.npz"), make, 5).tolist() == returns

@@ -81,9 +81,13 @@ def keeps_statistics(task: EnvTask) -> bool:
     """Whether copies of the env would each come to transform observations or rewards in their own way."""
     if isinstance(task, VectorTask):
         return bool(statistics_of(task))
-    layers = _wrappers(task, gym.ObservationWrapper)
-    lasting = [task.track().now.values.get(path) for path in (task.lasting() if layers else ()) if path[0] in layers]
-    return bool(_wrappers(task, gym.wrappers.NormalizeReward)) or "f" in map(_kind_of, lasting)
+    if _wrappers(task, gym.wrappers.NormalizeReward):
+        return True
+    if not (layers := _wrappers(task, gym.ObservationWrapper)):
+        return False
+    tracker = task.track()
+    with observing_with(task, statistics_of(task, gym.ObservationWrapper)):  # They must not learn from this reset.
+        return "f" in [_kind_of(tracker.now.values.get(path)) for path in task.lasting() if path[0] in layers]
 
 
 @contextlib.contextmanager
