@@ -132,20 +132,21 @@ if __name__ == "__main__":
     parser.add_argument("--agents", nargs="+", default=["auto"])
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--steps", type=float, help="Another budget for every env. Give it an --out of its own.")
+    parser.add_argument("--steps", type=float, help="Another budget for every env.")
     parser.add_argument("--stop-early", action="store_true", help="End a run of steps once it is 2%% over the target.")
     parser.add_argument("--out", type=Path, default=Path("runs/defaults.jsonl"))
     options = parser.parse_args()
     if options.steps:
         TASKS = {env: task._replace(target=None, unit="steps", budgets=(options.steps,)) for env, task in TASKS.items()}
     options.out.parent.mkdir(parents=True, exist_ok=True)
+    terms = {"steps": options.steps, "stop_early": options.stop_early}
     for env in options.envs:
         for name in options.agents:
             for seed in range(options.first_seed, options.first_seed + options.seeds):
-                run = {"env": env, "agent": name, "seed": seed}
+                run = {"env": env, "agent": name, "seed": seed} | terms
                 if any(run.items() <= done.items() for done in read(options.out)):
                     continue
                 results = run_sb3_ars(env, seed) if name == "sb3-ars" else run_ours(env, name, seed, options.stop_early)
                 with options.out.open("a") as file:
                     print(json.dumps(run | {"results": results}), file=file)
-    print_table(read(options.out))
+    print_table([run for run in read(options.out) if terms.items() <= run.items()])
