@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest docs benchmark
+.PHONY: demo test docs benchmark
 
 demo: .venv/.demo
 	$(BIN)/neuroevo compare examples/demo.toml --out runs/demo
@@ -13,10 +13,6 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
-
-# The tests, with the oldest libraries that pyproject.toml allows. PYTHON must be 3.11.
-test-lowest: .venv-lowest/.installed
-	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 # The manual and the API reference, in site/. A broken link or anchor fails it.
 docs: .venv/.docs
@@ -40,11 +36,6 @@ $(BIN)/python:
 
 .venv/.docs: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --constraint constraints.txt --editable ".[docs]"
-	touch $@
-
-.venv-lowest/.installed: pyproject.toml constraints-lowest.txt
-	$(PYTHON) -m venv .venv-lowest
-	.venv-lowest/bin/pip install --constraint constraints-lowest.txt --editable ".[dev]"
 	touch $@
 
 .venv-peers/.installed: benchmarks/peers.txt

@@ -9,7 +9,7 @@ Only the rows that a kernel is handed check their row index.
 import math
 import operator
 import zlib
-from typing import Annotated, Any, ClassVar, Self, TypeAlias, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, TypeAliasType, get_type_hints
 
 import numba
 import numpy as np
@@ -32,21 +32,21 @@ from gym_compiled.lanes import LANES, LanesType, convert
 
 CACHE_LINE = 64  # Bytes. A vector that straddles two lines loads at half the rate.
 
-F32: TypeAlias = Annotated[Any, np.dtype((np.float32, LANES))]
+type F32 = Annotated[Any, np.dtype((np.float32, LANES))]
 """A field of a `Block` that holds a float32 for each lane."""
-F64: TypeAlias = Annotated[Any, np.dtype((np.float64, LANES))]
+type F64 = Annotated[Any, np.dtype((np.float64, LANES))]
 """A field of a `Block` that holds a float64 for each lane."""
-I32: TypeAlias = Annotated[Any, np.dtype((np.int32, LANES))]
+type I32 = Annotated[Any, np.dtype((np.int32, LANES))]
 """A field of a `Block` that holds an int32 for each lane."""
-I64: TypeAlias = Annotated[Any, np.dtype((np.int64, LANES))]
+type I64 = Annotated[Any, np.dtype((np.int64, LANES))]
 """A field of a `Block` that holds an int64 for each lane."""
-U64: TypeAlias = Annotated[Any, np.dtype((np.uint64, LANES))]
+type U64 = Annotated[Any, np.dtype((np.uint64, LANES))]
 """A field of a `Block` that holds a uint64 for each lane."""
-Flag: TypeAlias = Annotated[Any, np.dtype((np.bool_, LANES))]
+type Flag = Annotated[Any, np.dtype((np.bool_, LANES))]
 """A field of a `Block` that holds true or false for each lane."""
-Rows: TypeAlias = Any
+type Rows = Any
 """For annotations: a table with a column for each lane, such as a kernel's observations or actions."""
-Record: TypeAlias = Any
+type Record = Any
 """For annotations: one NumPy record with named fields, such as a kernel's `setup`."""
 
 _BYTES = ir.IntType(8).as_pointer()
@@ -79,6 +79,8 @@ class Block(metaclass=_BlockClass):
 
 
 def _field_dtype(hint: Any) -> np.dtype[Any]:
+    if isinstance(hint, TypeAliasType):
+        return _field_dtype(hint.__value__)
     return np.dtype(hint.__metadata__[0] if hasattr(hint, "__metadata__") else getattr(hint, "dtype", hint))
 
 
@@ -151,7 +153,7 @@ class CheckedRowsType(RowsType):
         self.name = f"{type(self).__name__}_{count}_{dtype}x{width}"
 
     @property
-    def shifted(self) -> "_ShiftedRowsType":
+    def shifted(self) -> _ShiftedRowsType:
         return _ShiftedRowsType(self.dtype, self.width, self.count)
 
     def unify(self, context: Any, other: types.Type) -> types.Type | None:

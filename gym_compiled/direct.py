@@ -41,7 +41,7 @@ def _entry_point(function: Any, width: int) -> Any:
     @intrinsic
     def body(_: Any, arguments: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            given = map(Typed, cgutils.unpack_tuple(builder, values[0]), arguments)
+            given = map(Typed, cgutils.unpack_tuple(builder, values[0]), arguments, strict=True)
             lowering = _Lowering(function, context, builder)
             if width < arguments[0].width:
                 lowering.run_in_parts(list(given), width)

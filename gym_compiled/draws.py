@@ -27,7 +27,6 @@ _ZERO, _ONE, _HALF_WORD, _LOW_HALF = map(np.uint64, (0, 1, 32, 2**32 - 1))
 _LARGEST_POISSON_MEAN = 9.223372006484771e18
 _TINY_BETA = 3e-103
 _LARGE_POPULATION, _LARGE_SHARE = 10_000, 50
-_STIRLING_TERM, _STIRLING_SIGN = (13860.0, -1.0) if np.lib.NumpyVersion(np.__version__) >= "2.5.0" else (13680.0, 1.0)
 
 
 @draw
@@ -197,57 +196,7 @@ def binomial(rng: Generator, n: int, p: float) -> int:
     """The successes in `n` trials that each have the chance `p`."""
     if not (n > 0 and 0 < p <= 1):
         return 0
-    rarer = min(p, 1 - p)
-    count = distributions.random_binomial_inversion(rng, n, rarer) if rarer * n <= 30 else _btpe(rng, n, rarer)
-    return count if p <= 0.5 else n - count
-
-
-@helper
-def _btpe(rng: Generator, n: int, r: float) -> int:
-    """Kachitvichyanukul and Schmeiser (1988), with their symbols. Numba 0.61's has a wrong constant."""
-    q, fm = 1 - r, n * r + r
-    m, p1 = int(fm), np.floor(2.195 * np.sqrt(n * r * q) - 4.6 * q) + 0.5
-    xl, xr, c = m + 0.5 - p1, m + 0.5 + p1, 0.134 + 20.5 / (15.3 + m)
-    al, ar = (fm - xl) / (fm - xl * r), (xr - fm) / (xr * q)
-    left_rate, right_rate = al * (1 + al / 2), ar * (1 + ar / 2)
-    p2 = p1 * (1 + 2 * c)
-    p3 = p2 + c / left_rate
-    while True:
-        u, v = next_double(rng) * (p3 + c / right_rate), next_double(rng)
-        if u <= p1:  # The triangle, which lies wholly under the distribution.
-            return int(np.floor(m + 0.5 - p1 * v + u))
-        if u <= p2:
-            x = xl + (u - p1) / c
-            v = v * c + 1 - abs(m - x + 0.5) / p1
-        elif u <= p3:
-            x, v = xl + np.log(v) / left_rate, v * (u - p2) * left_rate
-        else:
-            x, v = xr - np.log(v) / right_rate, v * (u - p3) * right_rate
-        if 0 <= x < n + 1.0 and (u > p2 or v <= 1) and _is_under_binomial(v, int(x), m, n, r):
-            return int(x)
-
-
-@helper
-def _is_under_binomial(v: float, y: int, m: int, n: int, r: float) -> bool:
-    """Whether `v` is at most the chance of `y` over that of the mode `m`: BTPE's step 5."""
-    q, k = 1 - r, float(abs(y - m))
-    variance = n * r * q
-    if k <= 20 or k >= variance / 2 - 1:
-        ratio = 1.0
-        for i in range(min(m, y) + 1, max(m, y) + 1):
-            factor = r / q * (n + 1) / i - r / q
-            ratio = ratio * factor if m < y else ratio / factor
-        return not v > ratio
-    rho = k / variance * ((k * (k / 3 + 0.625) + 1 / 6) / variance + 0.5)
-    log_v, t = np.log(v), -k * k / (2 * variance)
-    if not t - rho <= log_v <= t + rho:
-        return not log_v > t + rho
-    x1, f1, z, w = y + 1.0, m + 1.0, n + 1.0 - m, n - y + 1.0
-    bound = (m + 0.5) * np.log(f1 / x1) + (n - m + 0.5) * np.log(z / w) + (y - m) * np.log(w * r / (x1 * q))
-    for x, sign in ((f1, 1.0), (z, 1.0), (x1, _STIRLING_SIGN), (w, _STIRLING_SIGN)):
-        x2 = x * x
-        bound += sign * (_STIRLING_TERM - (462 - (132 - (99 - 140 / x2) / x2) / x2) / x2) / x / 166320
-    return not log_v > bound
+    return distributions.random_binomial(rng, n, p)
 
 
 @draw

@@ -1,7 +1,7 @@
 """The Gymnasium `Env` around a kernel."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,8 +12,8 @@ from gym_compiled.batch import INVALID_ACTION, MAX_SEED, Batch, advance, check_s
 from gym_compiled.kernel import Kernel, Mirror, SuccessTest
 from gym_compiled.window import Window
 
-Frame: TypeAlias = NDArray[np.uint8]
-Painter: TypeAlias = Callable[[dict[str, Any], int], Frame]
+type Frame = NDArray[np.uint8]
+type Painter = Callable[[dict[str, Any], int], Frame]
 """Draws an episode's state, given its fields and the number of steps so far."""
 
 _THE_EPISODE = np.ones(1, np.bool_)
@@ -38,7 +38,7 @@ class KernelEnv(gym.Env[NDArray[np.float32], Any]):
     observation_names: Sequence[str] = ()
     action_names: Sequence[str] = ()
 
-    observation_space: "spaces.Box[Any]"
+    observation_space: spaces.Box[Any]
 
     def __init__(
         self,
@@ -185,7 +185,7 @@ def option_array(options: Mapping[str, Any], name: str, *shapes: tuple[int, ...]
     problem = ValueError(f"option {name!r} needs finite numbers of shape {wanted}, not {options[name]!r}")
     try:
         values = np.asarray(options[name], np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise problem from None
     if values.shape not in shapes or not np.isfinite(values).all():
         raise problem

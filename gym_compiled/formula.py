@@ -8,7 +8,7 @@ has no branches, and so serves lanes and plain numbers alike, with the same bits
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -16,15 +16,14 @@ from numba.extending import lower_builtin, type_callable
 
 from gym_compiled.lanes import Lanes, LanesType, Mask, are_numbers, cast, common_dtype, convert, width_of
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Rule: TypeAlias = Callable[..., types.Type | None]
+type Rule = Callable[..., types.Type | None]
 """From the operands' types to the dtype that they are converted to, or None to refuse them."""
 
 _FIRST = ir.IntType(32)(0)
 
 
 def _instruction(on_floats: str, on_integers: str, *, swapped: bool = False) -> Callable[..., Any]:
-    def apply(self: "Value", other: Any) -> "Value":
+    def apply(self: Value, other: Any) -> Value:
         operands = (self.vector, self.like(other).vector)
         emit = getattr(self.builder, on_floats if self.is_float else on_integers)
         return self.new(emit(*(operands[::-1] if swapped else operands)))
@@ -33,7 +32,7 @@ def _instruction(on_floats: str, on_integers: str, *, swapped: bool = False) -> 
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    def apply(self: "Value", other: Any) -> "Value":
+    def apply(self: Value, other: Any) -> Value:
         if self.is_float:
             emit = self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered
         else:
@@ -53,13 +52,13 @@ class Value:
         self.context, self.builder, self.vector, self.dtype = context, builder, vector, dtype
         self.is_float, self.is_signed = isinstance(dtype, types.Float), getattr(dtype, "signed", False)
 
-    def new(self, vector: Any, dtype: types.Type | None = None) -> "Value":
+    def new(self, vector: Any, dtype: types.Type | None = None) -> Value:
         return Value(self.context, self.builder, vector, dtype or self.dtype)
 
     def _vector_type(self, dtype: types.Type) -> ir.VectorType:
         return ir.VectorType(self.context.get_value_type(dtype), self.vector.type.count)
 
-    def like(self, other: Any) -> "Value":
+    def like(self, other: Any) -> Value:
         """A number or a `Value`, in this one's dtype."""
         if isinstance(other, Value):
             return other.astype(self.dtype)
@@ -68,14 +67,14 @@ class Value:
         lanes = LanesType(self.dtype, self.vector.type.count)
         return self.new(convert(self.context, self.builder, constant, self.dtype, lanes))
 
-    def astype(self, dtype: types.Type) -> "Value":
+    def astype(self, dtype: types.Type) -> Value:
         return self.new(cast(self.builder, self.vector, self.dtype, dtype, self._vector_type(dtype)), dtype)
 
-    def view(self, dtype: types.Type) -> "Value":
+    def view(self, dtype: types.Type) -> Value:
         """The same bits, read as another dtype."""
         return self.new(self.builder.bitcast(self.vector, self._vector_type(dtype)), dtype)
 
-    def call(self, name: str, *others: Any) -> "Value":
+    def call(self, name: str, *others: Any) -> Value:
         """One of LLVM's functions on floats."""
         vector, operands = self.vector.type, [self.vector, *(self.like(other).vector for other in others)]
         name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
@@ -93,16 +92,16 @@ class Value:
     __lt__, __le__, __gt__, __ge__ = _comparison("<"), _comparison("<="), _comparison(">"), _comparison(">=")
     __eq__, __ne__ = _comparison("=="), _comparison("!=")
 
-    def __rshift__(self, count: Any) -> "Value":
+    def __rshift__(self, count: Any) -> Value:
         return _instruction("", "ashr" if self.is_signed else "lshr")(self, count)
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self.new(self.builder.fneg(self.vector)) if self.is_float else 0 - self
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         return self ^ (1 if self.dtype == types.boolean else -1)
 
-    def __abs__(self) -> "Value":
+    def __abs__(self) -> Value:
         return self.call("fabs") if self.is_float else where(self < 0, -self, self)
 
     def __bool__(self) -> bool:
@@ -162,7 +161,9 @@ def typing_and_lowering(
     return typer, lower
 
 
-def formula(rule: Rule, result: types.Type | None = None, count: int = 1) -> Callable[[Function], Function]:
+def formula[Function: Callable[..., Any]](
+    rule: Rule, result: types.Type | None = None, count: int = 1
+) -> Callable[[Function], Function]:
     """Let compiled code call a function of `Value`s, on lanes or on plain numbers.
 
     It returns `count` numbers of dtype `result`, by default the dtype that `rule` gives its operands.

@@ -120,7 +120,7 @@ class Ingredients:
         for is_global, name, *attributes in paths:
             try:
                 value = function.__globals__[name] if is_global else scope[name].cell_contents
-            except (KeyError, ValueError):  # A builtin, a local, or a mistake that Numba will report.
+            except KeyError, ValueError:  # A builtin, a local, or a mistake that Numba will report.
                 values.append(None)
                 continue
             for attribute in attributes:

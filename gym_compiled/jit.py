@@ -8,7 +8,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import ccallback, event, types
@@ -20,29 +20,27 @@ from gym_compiled.ingredients import Ingredients
 from gym_compiled.interrupts import protect_compiler
 from gym_compiled.mistakes import explaining_mistakes
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS = {"error_model": "numpy"}
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a helper for compiled code. It is merged into each caller, so it costs no call."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a helper that is large or rarely run, and so is better called than merged."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def compiled(function: Function, *, release_gil: bool = False) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, *, release_gil: bool = False) -> Function:
     """Compile, at its first call, a function that Python calls."""
     dispatcher = numba.njit(nogil=release_gil, no_cfunc_wrapper=True, **_OPTIONS)(function)
     dispatcher._cache = DiskCache(function)
     return cast(Function, dispatcher)
 
 
-def compiled_without_gil(function: Function) -> Function:
+def compiled_without_gil[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, for a long call that should let other threads run."""
     return compiled(function, release_gil=True)
 

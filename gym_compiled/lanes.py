@@ -9,7 +9,7 @@ Every operation is exactly rounded IEEE arithmetic, so a result depends neither 
 nor on the number of lanes, nor on the CPU.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, errors, types
@@ -20,9 +20,9 @@ from numba.extending import intrinsic, lower_builtin, lower_cast, models, regist
 LANES = 32
 """Episodes in a block: two AVX-512 registers of float32, which hide each other's latency."""
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 """For annotations: a number for each lane."""
-Mask: TypeAlias = Any
+type Mask = Any
 """For annotations: true or false for each lane, as a comparison gives."""
 
 _I32 = ir.IntType(32)

@@ -1,7 +1,6 @@
 """Collisions between the two cars, on whole-pixel corners as in the original simulator."""
 
 import math
-from typing import TypeAlias
 
 from gym_compiled import Mask, helper, inline
 from gym_simplerace.state import Car, Race, squared_distance
@@ -13,8 +12,8 @@ KICK_PER_SPEED = 1 / 20
 # Truncation never enlarges a car, but it moves each by up to √2 pixels.
 REACH = 2 * math.hypot(HALF_LENGTH, HALF_WIDTH) + 2 * math.sqrt(2)
 
-Corner: TypeAlias = tuple[int, int]
-Corners: TypeAlias = tuple[Corner, Corner, Corner, Corner]
+type Corner = tuple[int, int]
+type Corners = tuple[Corner, Corner, Corner, Corner]
 
 
 @inline

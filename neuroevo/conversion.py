@@ -5,16 +5,14 @@ An algorithm that a script or notebook defines goes to the workers by value, wit
 
 import copyreg
 import functools
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
-
-Kind = TypeVar("Kind")
 
 copyreg.pickle(msgspec.Meta, lambda limits: (functools.partial(msgspec.Meta, **dict(limits.__rich_repr__())), ()))
 
 
-def converted(data: Any, kind: type[Kind], **options: Any) -> Kind:
+def converted[Kind](data: Any, kind: type[Kind], **options: Any) -> Kind:
     """`msgspec.convert` to a dataclass."""
     instance = msgspec.convert(data, _stand_in(cast(Any, kind)), **options)
     object.__setattr__(instance, "__class__", kind)

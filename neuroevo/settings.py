@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, NoReturn, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NoReturn, TypeAliasType, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -10,11 +10,11 @@ from msgspec import Meta
 from neuroevo.conversion import converted
 from neuroevo.errors import UsageError, unknown
 
-Probability: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
-NonNegative: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
-Count: TypeAlias = Annotated[int, Meta(ge=1, le=10**6)]
-Hidden: TypeAlias = (
+type Probability = Annotated[float, Meta(ge=0, le=1)]
+type Positive = Annotated[float, Meta(gt=0, le=1e9)]
+type NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
+type Count = Annotated[int, Meta(ge=1, le=10**6)]
+type Hidden = (
     Annotated[int, Meta(ge=0, le=4096)]
     | Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(max_length=16)]
 )
@@ -52,6 +52,8 @@ def _build(settings_class: type[Any], values: Mapping[str, Any], owner: str) -> 
 
 
 def _choices_in(hint: Any) -> list[str]:
+    if isinstance(hint, TypeAliasType):
+        return _choices_in(hint.__value__)
     if get_origin(hint) is Literal:
         return list(map(str, get_args(hint)))
     return [choice for part in get_args(hint) for choice in _choices_in(part)]

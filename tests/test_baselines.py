@@ -76,7 +76,7 @@ def test_the_adapter_steps_as_sb3s_own_vec_env(env, compile):
     for _ in range(80):
         actions = np.array([theirs.action_space.sample() for _ in range(4)])
         (*one, our_infos), (*other, their_infos) = ours.step(actions), theirs.step(actions)
-        assert all(map(np.array_equal, one, other))
+        assert all(map(np.array_equal, one, other, strict=True))
         for lane in np.flatnonzero(one[2]):
             for key in ("terminal_observation", "TimeLimit.truncated"):
                 assert np.array_equal(our_infos[lane][key], their_infos[lane][key])

@@ -39,11 +39,11 @@ def test_the_vector_env_equals_separate_envs(id, arguments, mode):
     for _ in range(60):
         actions = native.action_space.sample()
         (*ours, our_info), (*theirs, their_info) = native.step(actions), separate.step(actions)
-        assert all(map(np.array_equal, ours, theirs))
+        assert all(map(np.array_equal, ours, theirs, strict=True))
         assert ours[0] in native.observation_space
         ended = ours[2] | ours[3]
         if ended.any() and mode is AutoresetMode.SAME_STEP:
-            assert all(map(np.array_equal, our_info["final_obs"], their_info["final_obs"]))
+            assert all(map(np.array_equal, our_info["final_obs"], their_info["final_obs"], strict=True))
         if ended.any() and mode is AutoresetMode.DISABLED:
             assert np.array_equal(*(env.reset(options={"reset_mask": ended})[0] for env in (native, separate)))
 

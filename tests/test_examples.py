@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
-import gymnasium as gym
 import pygame
 import pytest
 
@@ -81,8 +80,7 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(blocks(page, "python"))
-    exec(compile(code if "Taxi-v4" in gym.registry else code.replace("Taxi-v4", "Taxi-v3"), str(page), "exec"), {})
+    exec(compile("\n".join(blocks(page, "python")), str(page), "exec"), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

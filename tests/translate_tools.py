@@ -65,7 +65,7 @@ def small_env(step, reset="pass", init="pass", before="", action_space="spaces.D
         try:
             with np.errstate(all="ignore"):
                 shape = env.step(env.action_space.sample())[0].shape
-        except (ArithmeticError, LookupError, ValueError):
+        except ArithmeticError, LookupError, ValueError:
             continue
         env.observation_space = made.spaces.Box(-np.inf, np.inf, shape, np.float64)
         break

@@ -83,7 +83,7 @@ def map_cells(function: Callable[..., Value], *operands: Cells) -> Cells:
     """Apply a function cell by cell, with broadcasting."""
     spread = evaluate(np.broadcast_arrays, *map(boxed, operands))
     tracer().spend(boxed(spread[0]).size)
-    return as_cells(map(function, *(each.flat for each in spread)), spread[0].shape)
+    return as_cells(map(function, *(each.flat for each in spread), strict=True), spread[0].shape)
 
 
 def cast_cells(cells: Cells, dtype: np.dtype[Any], wrap: bool = True) -> Cells:

@@ -43,7 +43,7 @@ def _varied(leaf: Leaf, shape: tuple[int, ...], rng: np.random.Generator) -> NDA
     return (numbers if leaf.space.dtype.kind == "f" else np.rint(numbers)).astype(leaf.space.dtype).astype(np.float64)
 
 
-def first_mismatch(translation: "Translation", seeds: Sequence[int], steps: int, episodes: int) -> str | None:
+def first_mismatch(translation: Translation, seeds: Sequence[int], steps: int, episodes: int) -> str | None:
     """Later `episodes` of a seed begin with an unseeded reset, and so need the earlier ones to have agreed."""
     count, seeds = len(seeds), [int(seed) for seed in seeds]
     batch, rng = translation.batch(count, translation.time_limit), np.random.default_rng(seeds)
@@ -69,7 +69,7 @@ def first_mismatch(translation: "Translation", seeds: Sequence[int], steps: int,
     return None
 
 
-def _lines_of_last_step(translation: "Translation", seed: int, actions: NDArray[np.float64]) -> set[tuple[str, int]]:
+def _lines_of_last_step(translation: Translation, seed: int, actions: NDArray[np.float64]) -> set[tuple[str, int]]:
     """The files and lines that the env runs for the last action. With only one, those of `reset` count too."""
     lines: set[tuple[str, int]] = set()
     numbered, outer_tracer = enumerate(actions), sys.gettrace()
@@ -92,7 +92,7 @@ def _lines_of_last_step(translation: "Translation", seed: int, actions: NDArray[
     return lines
 
 
-def mismatch_with(translation: "Translation", seed: int, act: Callable[[Any], Any], steps: int) -> str | None:
+def mismatch_with(translation: Translation, seed: int, act: Callable[[Any], Any], steps: int) -> str | None:
     actions = []
 
     def recording(observation: Any) -> Any:
@@ -140,7 +140,7 @@ def _on_kernel(batch: Batch, actions: NDArray[np.float64]) -> NDArray[np.float64
 
 
 def _on_env(
-    translation: "Translation", seed: int | None, act: Callable[[Any], Any], steps: int
+    translation: Translation, seed: int | None, act: Callable[[Any], Any], steps: int
 ) -> tuple[list[list[float]], str | None]:
     """Rows like the kernel's, and what the env raised, if it did."""
     env, flatten, rows = translation.env, translation.observations.flatten, list[list[float]]()
@@ -156,7 +156,7 @@ def _on_env(
 
 
 def _compare(
-    translation: "Translation", seed: int | None, actions: NDArray[np.float64], found: NDArray[np.float64]
+    translation: Translation, seed: int | None, actions: NDArray[np.float64], found: NDArray[np.float64]
 ) -> tuple[str | None, bool]:
     if not len(found):
         return None, False

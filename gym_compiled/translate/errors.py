@@ -25,7 +25,7 @@ class Untranslatable(Exception):
         self.construct = " ".join(construct.split())
         self.file, self.line = place or Place()
 
-    def located(self, place: Place) -> "Untranslatable":
+    def located(self, place: Place) -> Untranslatable:
         """This error, at `place` unless it has a place already."""
         if not self.file:
             self.file, self.line = place

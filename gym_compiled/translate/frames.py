@@ -42,11 +42,11 @@ class Frame(Namespace):
     is_captured = has_moved_on = False
     first_argument: Value = MISSING
 
-    def __init__(self, around: Surroundings, parent: "Frame | None", names: Collection[str], content: Any) -> None:
+    def __init__(self, around: Surroundings, parent: Frame | None, names: Collection[str], content: Any) -> None:
         self.around, self.parent, self.names = around, parent, names
         super().__init__(content)
 
-    def _owner(self, name: str) -> "Frame | None":
+    def _owner(self, name: str) -> Frame | None:
         frame: Frame | None = self
         while frame is not None and name not in frame.names:
             frame = frame.parent
@@ -77,7 +77,7 @@ class Frame(Namespace):
         is_private = name.startswith("__") and not name.endswith("__") and self.around.class_name
         return f"_{self.around.class_name.lstrip('_')}{name}" if is_private else name
 
-    def capture(self) -> "Frame":
+    def capture(self) -> Frame:
         frame: Frame | None = self
         while frame is not None:
             frame.is_captured, frame = True, frame.parent

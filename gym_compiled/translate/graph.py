@@ -10,7 +10,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ MIN_INT, MAX_INT = -(2**63), 2**63 - 1
 MAX_OPERATIONS = 10_000
 """The most that `reset` or `step` may come to, once their loops and arrays are spelt out."""
 
-Bounds: TypeAlias = tuple[int, int]
+type Bounds = tuple[int, int]
 _MAX_LEAVES, _MAX_ATOMS, _CASES = 8, 8, 2048
 _LONGEST_JOINED = 4096
 _ALL_CASES = 2**_CASES - 1
@@ -41,7 +41,7 @@ class Node:
 
     __slots__ = ("args", "atoms", "detail", "high", "kind", "leaves", "low", "op", "sample", "serial")
 
-    def __init__(self, op: str, kind: str, args: tuple["Node", ...], detail: Any, bounds: Bounds | None) -> None:
+    def __init__(self, op: str, kind: str, args: tuple[Node, ...], detail: Any, bounds: Bounds | None) -> None:
         self.op, self.kind, self.args, self.detail, self.serial = op, kind, args, detail, -1
         self.low, self.high = bounds or ((0, 1) if kind == BOOL else (MIN_INT, MAX_INT))
         self.leaves = int(op == "constant")

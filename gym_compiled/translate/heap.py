@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from gym_compiled.translate.values import (
     unknown_among,
 )
 
-Cells: TypeAlias = NDArray[Any]
+type Cells = NDArray[Any]
 """An array of values: of dtype object if any depends on the episode."""
 
 MAX_CELLS = 1024
@@ -104,12 +104,12 @@ class Items(NamedTuple):
     packed: int
 
     @classmethod
-    def of(cls, values: Iterable[Value]) -> "Items":
+    def of(cls, values: Iterable[Value]) -> Items:
         entries = tuple(Entry(TRUE, value) for value in values)
         return cls(entries, len(entries))
 
     @classmethod
-    def sparse(cls, entries: Iterable[Entry], packed: int = 0) -> "Items":
+    def sparse(cls, entries: Iterable[Entry], packed: int = 0) -> Items:
         """Entries of which at least the first `packed` are known to be packed."""
         given = tuple(entries)
         kept = tuple(entry for entry in given if entry.present is not FALSE)
@@ -135,7 +135,7 @@ class Items(NamedTuple):
     def length(self) -> Node:
         return graph.constant(len(self.entries)) if self.is_fixed else graph.count(e.present for e in self.entries)
 
-    def pack(self) -> "Items":
+    def pack(self) -> Items:
         """The same items, with item i in entry i."""
         entries = list(self.entries[: self.packed])
         for present, value in self.entries[self.packed :]:
@@ -263,7 +263,7 @@ class Array(Symbolic):
     order_in_doubt: bool = False
 
     @classmethod
-    def of(cls, cells: Cells, dtype: np.dtype[Any]) -> "Array":
+    def of(cls, cells: Cells, dtype: np.dtype[Any]) -> Array:
         """A new array. The cells must already be of this dtype."""
         if dtype.kind not in "biufSU":
             raise Untranslatable(f"an array of dtype {dtype}")

@@ -13,7 +13,7 @@ from gym_compiled.translate.values import Scalar, Unknown, Value, node_of, scala
 class NeedsRoom(Retrace):
     """A part of a list that was not being kept has been read: the `last` so many items, or with 0 all."""
 
-    content: "Unread"
+    content: Unread
     last: int = 0
 
     def grant(self) -> None:
@@ -37,7 +37,7 @@ class Unread(Unknown):
     def use(self) -> NoReturn:
         raise NeedsRoom(self)
 
-    def alone(self) -> "Unread":
+    def alone(self) -> Unread:
         """With nothing known of its end."""
         return Unread(self.reason, self.place, True, self.variant, self.room)
 

@@ -254,7 +254,7 @@ def _equal_objects(a: Value, b: Value) -> Node:
     if any(isinstance(each, Scalar) for each in (a, b)) and any(hasattr(each, "__float__") for each in (a, b)):
         raise Untranslatable(f"comparing a {kinds[0].__name__} with a {kinds[1].__name__}")
     if kinds == [tuple, tuple] and len(a) == len(b) and _is_simple(a) and _is_simple(b):
-        return graph.all_of(map(matches, a, b))
+        return graph.all_of(map(matches, a, b, strict=True))
     if kinds[0] is not kinds[1] or not (is_sequence(a) and is_sequence(b)):
         return graph.constant(a is b, BOOL)
     left, right = items_of(a).pack(), items_of(b).pack()
@@ -330,7 +330,7 @@ def same_key(key: Value, item: Value) -> Node:
     if isinstance(item, Symbolic) and not isinstance(item, Scalar):
         raise Untranslatable(f"a {type_of(item).__name__} as a key")
     if isinstance(key, tuple) and isinstance(item, tuple):
-        return graph.all_of(map(same_key, key, item)) if len(key) == len(item) else FALSE
+        return graph.all_of(map(same_key, key, item, strict=True)) if len(key) == len(item) else FALSE
     if isinstance(key, tuple) or isinstance(item, tuple):
         return FALSE
     # Keys are equal by their exact values, whatever their dtypes.

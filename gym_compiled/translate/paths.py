@@ -87,7 +87,7 @@ class World:
     store: dict[Mutable, Any] = field(default_factory=dict)
     journal: Write = Write(None, None, 0)  # noqa: RUF009
 
-    def copy(self, *conditions: Node) -> "World":
+    def copy(self, *conditions: Node) -> World:
         return World(self.path + conditions, self.store.copy(), self.journal)
 
     def content_of(self, target: Mutable) -> Any:
@@ -97,7 +97,7 @@ class World:
         self.store[target] = content
         self.journal = Write(target, self.journal, self.journal.depth + 1)
 
-    def differences(self, other: "World") -> tuple[Write, list[Mutable]]:
+    def differences(self, other: World) -> tuple[Write, list[Mutable]]:
         """The last write that both worlds saw, and what either has written since."""
         mine, theirs = self.journal, other.journal
         written: dict[Mutable, None] = {}

@@ -36,7 +36,7 @@ class Variant:
 
     example: Value
     root: str
-    parts: dict[Hashable, "Position"] = field(default_factory=dict)
+    parts: dict[Hashable, Position] = field(default_factory=dict)
     is_constant: bool = True
     is_copy: bool = False
     size: int = 0

@@ -13,11 +13,11 @@ import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from gym_compiled.translate.errors import Place, TooLarge, Untranslatable
 
-Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+type Definition = ast.FunctionDef | ast.Lambda
 
 YIELDED = "<yielded>"
 """The local name under which a generator function collects its items."""
@@ -68,7 +68,7 @@ def _parse(text: str) -> list[ast.stmt]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text).body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return []
 
 

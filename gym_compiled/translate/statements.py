@@ -91,7 +91,7 @@ def run(statements: Sequence[ast.stmt], context: Context) -> None:
         trace.order_in_doubt &= trace.in_library
         try:
             _run(statement, context)
-        except (Refused, Raises, Retrace):
+        except Refused, Raises, Retrace:
             raise
         except PathEnded:
             if trace.unsupported > unsupported:  # Within a call or a loop.

@@ -12,7 +12,7 @@ import enum
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from gym_compiled.translate import graph
 from gym_compiled.translate.errors import Place, Refused, Untranslatable
 from gym_compiled.translate.graph import BOOL, F32, F64, INT, Node
 
-Value: TypeAlias = Any
+type Value = Any
 
 KINDS: dict[type, str] = {
     **{np.dtype(code).type: INT for code in "bhilqBHILQ"},

@@ -4,7 +4,7 @@ import collections
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -21,7 +21,7 @@ from gym_compiled.translate.errors import Untranslatable
 from gym_compiled.translate.translation import Translation
 from gym_compiled.vector import BatchVectorEnv
 
-Env: TypeAlias = gym.Env[Any, Any]
+type Env = gym.Env[Any, Any]
 
 _LONGEST_REPLAY = 100_000
 _FORGETS_EVERY = 256  # Steps.

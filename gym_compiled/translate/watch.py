@@ -65,4 +65,4 @@ class Watch:
 
 
 def _are_same(read: Callable[[], Iterable[Any]], expected: list[Any]) -> bool:
-    return all(map(operator.is_, read(), expected)) or all(map(same, read(), expected))
+    return all(map(operator.is_, read(), expected, strict=True)) or all(map(same, read(), expected, strict=True))

@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias, get_type_hints
+from typing import Any, ClassVar, get_type_hints
 
 import numpy as np
 
@@ -39,9 +39,9 @@ from neuroevo.tasks.seeds import Seeds, episode_entropy
 from neuroevo.tasks.statistics import restore_statistics
 from neuroevo.tasks.task import EnvTask, Task
 
-EvaluatorMaker: TypeAlias = Callable[[Task, Interface, int | None, bool | None], Evaluator]
+type EvaluatorMaker = Callable[[Task, Interface, int | None, bool | None], Evaluator]
 
-AGENTS: dict[str, type["Agent"]] = {}
+AGENTS: dict[str, type[Agent]] = {}
 """The evolved agents. Add your own to have `load` and `compare` know it."""
 
 _LEFT_TO_THE_TASK = ("episodes", "stop_when_solved")
@@ -72,7 +72,7 @@ class Agent(Learner):
         env: EnvLike | Task,
         *,
         seed: int | None = None,
-        init: "Agent | Policy | FilePath | None" = None,
+        init: Agent | Policy | FilePath | None = None,
         threads: int | None = None,
         cluster: Any = None,
         env_args: Mapping[str, Any] | None = None,
@@ -107,7 +107,7 @@ class Agent(Learner):
             with task.in_use():
                 self._stepper()
 
-    def _follow(self, source: "Agent | Policy", task: Task, given: Mapping[str, Any]) -> Policy:
+    def _follow(self, source: Agent | Policy, task: Task, given: Mapping[str, Any]) -> Policy:
         """Take on the interface and the settings of the policy to start from, and record it."""
         if isinstance(source, Agent):
             policy, origin = source.policy, f"{source._description()} after {source.num_timesteps:,} steps"

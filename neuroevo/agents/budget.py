@@ -3,11 +3,11 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from neuroevo.errors import UsageError, whole_number
 
-Unit: TypeAlias = Literal["timesteps", "evaluations", "seconds"]
+type Unit = Literal["timesteps", "evaluations", "seconds"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Budget:
 
 
 def checked(budget: object) -> Budget:
-    if not (isinstance(budget, Budget) and budget.unit in get_args(Unit)):
+    if not (isinstance(budget, Budget) and budget.unit in get_args(Unit.__value__)):
         raise UsageError(
             f'expected a Budget of timesteps, evaluations or seconds, such as Budget("seconds", 5), not {budget!r}'
         )

@@ -136,7 +136,7 @@ def read_log(path: Path) -> NDArray[np.void]:
         return history.table(status)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(f"{path} is not a progress log as training wrote it. Give the agent's file instead") from None
 
 

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
@@ -32,7 +32,6 @@ FORMAT_VERSION = 2
 # What JSON lacks is written as an object with one of these keys.
 _ARRAY, _TUPLE, _DICT, _FLOAT = "$array", "$tuple", "$dict", "$float"
 
-Kind = TypeVar("Kind")
 Counter = Annotated[int, Meta(ge=0, le=2**62)]
 Seconds = Annotated[float, Meta(ge=0, le=1e18)]
 
@@ -104,9 +103,9 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
                 _upgrade_from_version_1(contents)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, MemoryError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, MemoryError:
         raise UsageError(f"{path} is truncated, damaged, or not an .npz file") from None
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         raise UsageError(f"{path} is not an agent that gym-neuroevo saved, or is damaged") from None
     if contents is None:
         raise UsageError(
@@ -131,7 +130,7 @@ def _upgrade_from_version_1(contents: Any) -> None:
         progress["parameters"] |= {"gain": None, "acts_in_env_units": True}
 
 
-def restored(data: Any, kind: type[Kind]) -> Kind:
+def restored[Kind](data: Any, kind: type[Kind]) -> Kind:
     """Plain data from a file as the dataclass that the caller, not the file, names."""
 
     def keep_array(_: type, value: Any) -> NDArray[Any]:

@@ -26,7 +26,7 @@ class Identity:
     init: str | None = None
     changes: tuple[Change, ...] = ()
 
-    def as_at(self, generation: int, changes: int) -> "Identity":
+    def as_at(self, generation: int, changes: int) -> Identity:
         """This run as it was at a generation, by which it had made at least so many of its changes."""
         earlier = self
         while len(earlier.changes) > changes and (last := earlier.changes[-1]).generation >= generation:
@@ -35,7 +35,7 @@ class Identity:
             )
         return earlier
 
-    def difference(self, asked: "Identity", defaults: Mapping[str, Any]) -> str | None:
+    def difference(self, asked: Identity, defaults: Mapping[str, Any]) -> str | None:
         """How this stored run differs from the one asked for, to follow "another run, with". None if not at all.
 
         Args:

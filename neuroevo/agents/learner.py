@@ -10,7 +10,7 @@ import secrets
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,9 +40,9 @@ from neuroevo.tasks.vector_task import VectorTask, task_for
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Callback: TypeAlias = Callable[[Any], object]
-Reason: TypeAlias = Literal["budget", "solved", "target", "callback"]
-FilePath: TypeAlias = str | os.PathLike[str]
+type Callback = Callable[[Any], object]
+type Reason = Literal["budget", "solved", "target", "callback"]
+type FilePath = str | os.PathLike[str]
 
 
 log = logging.getLogger("neuroevo")
@@ -286,7 +286,7 @@ class Learner(ABC):
         """
         return self._history.table(self.status)
 
-    def plot(self, file: FilePath | None = None, *, x: str = "timesteps") -> "Figure":
+    def plot(self, file: FilePath | None = None, *, x: str = "timesteps") -> Figure:
         """Draw the training fitness so far. A notebook shows it. In a script, give a file, or call its `show`.
 
         Args:
@@ -300,7 +300,7 @@ class Learner(ABC):
     def __repr__(self) -> str:
         try:
             return summary.as_line(self)
-        except (AttributeError, LookupError):  # A debugger may ask while the agent is being made.
+        except AttributeError, LookupError:  # A debugger may ask while the agent is being made.
             return super().__repr__()
 
     def _repr_html_(self) -> str:

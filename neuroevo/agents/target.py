@@ -32,7 +32,7 @@ class Evidence:
     bound: float | None = None
     passed: bool = False
 
-    def outdated(self) -> "Evidence":
+    def outdated(self) -> Evidence:
         """For another policy, or another env."""
         return self if self.bound is None else Evidence(self.looks, self.timesteps, None, self.passed)
 
@@ -43,7 +43,7 @@ class Evidence:
     def shows(self, target: float) -> bool:
         return self.bound is not None and self.bound >= target
 
-    def after_look(self, target: float, play: Callable[[int], Results], run_timesteps: int) -> "Evidence":
+    def after_look(self, target: float, play: Callable[[int], Results], run_timesteps: int) -> Evidence:
         """Have `play` double the number of fresh episodes until the matter is clear, or too costly."""
         from scipy.special import stdtrit  # Slow to import.
 

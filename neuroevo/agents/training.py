@@ -109,7 +109,7 @@ class TrainingSearch(Search):
         contestants = [challenger] if is_blank else [champion, challenger]
         if not self.exact:
             networks = [each.network for each in contestants]
-            contestants = list(map(Champion, networks, self._rematch(networks)))
+            contestants = list(map(Champion, networks, self._rematch(networks), strict=True))
         else:
             if math.isnan(challenger.fitness):
                 contestants[-1] = Champion(challenger.network, self.fitness(challenger.network))

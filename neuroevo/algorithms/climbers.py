@@ -8,7 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ class Masked:
     def population(self) -> Population:
         return Population(self.layout, (self.weights * self.mask)[None])
 
-    def scored(self, fitness: float) -> "Masked":
+    def scored(self, fitness: float) -> Masked:
         return Masked(self.layout, self.weights, self.mask, float(fitness), self.local_steps)
 
 
@@ -103,7 +103,7 @@ class TwoLevel(Rewiring):
         return dataclasses.replace(state, local_steps=None) if setting == "local_steps" else None
 
 
-Mutation: TypeAlias = Callable[[Masked, Search, Any], Masked]
+type Mutation = Callable[[Masked, Search, Any], Masked]
 
 
 def blank(search: Search, settings: Climbing, copies: int = 1) -> Masked:
@@ -127,7 +127,7 @@ def mutate_both(parent: Masked, search: Search, settings: Rewiring) -> Masked:
     return mutate_topology(mutate_weights(parent, search, settings), search, settings)
 
 
-def mutate_and_prune(parent: Masked, search: Search, settings: "Constrained") -> Masked:
+def mutate_and_prune(parent: Masked, search: Search, settings: Constrained) -> Masked:
     mask = mutate_topology(parent, search, settings).mask
     # Small networks would otherwise spend whole stages with no connection at all.
     allowed = max(1, math.floor(settings.share_allowed(search.generation) * len(mask)))

@@ -77,7 +77,7 @@ class Distribution:
     age: int = 0
 
     @classmethod
-    def around(cls, mean: Array, sigma: float, separable: bool = False) -> "Distribution":
+    def around(cls, mean: Array, sigma: float, separable: bool = False) -> Distribution:
         n = len(mean)
         C, B = (np.ones(n), np.empty(0)) if separable else (np.eye(n), np.eye(n))
         return cls(mean, sigma, C, B, np.ones(n), np.zeros(n), np.zeros(n))
@@ -89,7 +89,7 @@ class Distribution:
     def steps(self, z: Array) -> Array:
         return z * self.D if self.separable else (z * self.D) @ self.B.T  # (39)
 
-    def updated(self, z: Array, y: Array) -> "Distribution":
+    def updated(self, z: Array, y: Array) -> Distribution:
         """Learn from standard normal samples and their steps, in rows from best to worst."""
         n, age = len(self.mean), self.age + 1
         w, mu, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, expected_norm = constants(n, len(z), self.separable)

@@ -4,7 +4,7 @@ Numba can take a NumPy generator, but passing one in costs as much as a whole sm
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from gym_compiled.blocks import rows_at
 from gym_compiled.jit import compiled
 from gym_compiled.streams import GOLDEN_GAMMA, mix
 
-Generator: TypeAlias = Any
+type Generator = Any
 
 _STATE = np.dtype([("stream", np.uint64)])
 

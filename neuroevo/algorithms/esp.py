@@ -107,7 +107,7 @@ class ESP(Algorithm):
         owner = owners(layout)
 
         # Shuffled copies of the members' numbers give every member the same number of trials.
-        numbers = np.tile(np.arange(len(members)), (owner.max() + 1, self.trials))
+        numbers = np.tile(np.arange(len(members)), (int(owner.max()) + 1, self.trials))
         teams = search.rng.permuted(numbers, axis=1)
         population = Population(layout, members[teams.T[:, owner], np.arange(layout.size)])
         fitness = search.evaluate(population)

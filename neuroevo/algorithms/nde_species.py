@@ -63,13 +63,13 @@ class Ecosystem:
         weights = (self.weights[best] * self.masks[best])[self.usable[index]]
         return Champion(Network(self.layouts[index], weights), float(self.fitness[best]))
 
-    def with_chromosomes(self, weights: Weights, masks: Masks, fitness: Fitness) -> "Ecosystem":
+    def with_chromosomes(self, weights: Weights, masks: Masks, fitness: Fitness) -> Ecosystem:
         return Ecosystem(self.layouts, self.born, self.usable, weights, masks, fitness)
 
     def networks(self, weights: Weights, masks: Masks) -> Population:
         return Population(self.layouts[-1], (weights * masks).reshape(-1, self.layouts[-1].size))
 
-    def scored(self, search: Search) -> "Ecosystem":
+    def scored(self, search: Search) -> Ecosystem:
         """With new species evaluated."""
         new = np.isnan(self.fitness[:, 0])
         if not new.any():

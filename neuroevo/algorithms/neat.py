@@ -52,7 +52,7 @@ class Ranking(NamedTuple):
     sizes: Integers
 
     @classmethod
-    def of(cls, fitness: Fitness, membership: Integers) -> "Ranking":
+    def of(cls, fitness: Fitness, membership: Integers) -> Ranking:
         sizes = np.bincount(membership)
         return cls(fitness, np.lexsort((-fitness, membership)), np.cumsum(sizes) - sizes, sizes)
 
@@ -229,7 +229,7 @@ class NEAT(Algorithm):
         everyone = old.joined(state.genomes)
         coefficients = (self.excess, self.disjoint, self.weight_difference)
         found = speciate(everyone.genes, everyone.starts, len(old), coefficients, state.threshold)
-        species = np.zeros(max(len(old), found.max() + 1), SPECIES)
+        species = np.zeros(max(len(old), int(found.max()) + 1), SPECIES)
         species["record"] = -math.inf
         species[: len(old)] = state.species
         living = np.bincount(found, minlength=len(species)) > 0

@@ -1,7 +1,6 @@
 """NEAT's genomes, a whole population in flat arrays: their distance, and their networks."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,8 @@ from gym_compiled import helper, inline
 from gym_compiled.jit import compiled
 from neuroevo.networks.layout import BIAS, Network, Weights
 
-Genes: TypeAlias = NDArray[np.void]
-Integers: TypeAlias = NDArray[np.int64]
+type Genes = NDArray[np.void]
+type Integers = NDArray[np.int64]
 
 GENE = np.dtype(
     [
@@ -43,12 +42,12 @@ class Genomes:
     def __getitem__(self, index: int) -> Genes:
         return self.genes[self.starts[index] : self.starts[index + 1]]
 
-    def joined(self, others: "Genomes") -> "Genomes":
+    def joined(self, others: Genomes) -> Genomes:
         # As bytes, because NumPy copies records field by field.
         genes = np.concatenate([self.genes.view(np.uint8), others.genes.view(np.uint8)]).view(GENE)
         return Genomes(genes, np.concatenate([self.starts, self.starts[-1] + others.starts[1:]]))
 
-    def chosen(self, indices: Integers) -> "Genomes":
+    def chosen(self, indices: Integers) -> Genomes:
         lengths = np.diff(self.starts)[indices]
         starts = np.concatenate([[0], np.cumsum(lengths)])
         return Genomes(

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from neuroevo.networks.layout import BIAS, Activation, Layout, Network, Populati
 from neuroevo.networks.scaling import Scaling
 from neuroevo.settings import widths_of
 
-Fitness: TypeAlias = NDArray[np.float64]
+type Fitness = NDArray[np.float64]
 
 UNSCORED = math.nan
 WEIGHT_LIMIT = 1e4

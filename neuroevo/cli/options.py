@@ -36,7 +36,7 @@ def key_values(pairs: list[str] | None) -> dict[str, Any]:
             raise UsageError(f"{key} is given twice")
         try:
             values[key] = _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError):
+        except ValueError, SyntaxError, TypeError:
             values[key] = text
     return values
 

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ class Results(NamedTuple):
     tallies: NDArray[np.float64] | None = None
 
     @classmethod
-    def of(cls, jobs: NDArray[np.void], each: int, steps: int, sums: NDArray[np.float64] | None) -> "Results":
+    def of(cls, jobs: NDArray[np.void], each: int, steps: int, sums: NDArray[np.float64] | None) -> Results:
         """From a record for each job, and the tallies."""
         returns, lengths = jobs["total"].reshape(-1, each), jobs["length"].reshape(-1, each)
         moments = None if sums is None else _total_moments(sums[:TALLIED, :2], jobs["length"])
@@ -131,7 +131,7 @@ class Evaluator(ABC):
         return Results(np.vstack(returns), np.vstack(lengths), np.vstack(terminated), sum(steps), moments[0], every)
 
 
-Player: TypeAlias = Callable[[Episodes], Results]
+type Player = Callable[[Episodes], Results]
 """Plays episodes with one policy."""
 
 

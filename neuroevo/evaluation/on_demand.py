@@ -3,7 +3,6 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
@@ -30,7 +29,7 @@ _SAFE_MODULES = tuple(
     f"gymnasium.envs.{name}" for name in ("mujoco.", "classic_control.", "toy_text.", "box2d.lunar_lander")
 )
 
-_Call: TypeAlias = tuple[Population, Scaling | None, Episodes, bool]
+type _Call = tuple[Population, Scaling | None, Episodes, bool]
 
 log = logging.getLogger("neuroevo")
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,10 @@ from neuroevo.tasks.masks import Masks
 from neuroevo.tasks.task import EnvTask
 from neuroevo.tasks.wrappers import time_limit_set
 
-Actor: TypeAlias = Callable[[Any], Any]
+type Actor = Callable[[Any], Any]
 """Gives the action for each observation of one episode."""
 
-JobResults: TypeAlias = tuple[NDArray[np.void], NDArray[np.float64]]
+type JobResults = tuple[NDArray[np.void], NDArray[np.float64]]
 """Some jobs' RESULT records, and the observation sums of those that were tallied."""
 
 

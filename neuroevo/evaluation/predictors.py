@@ -258,5 +258,5 @@ def _play_on_kernel(agent: Any, env: KernelEnv, task: EnvTask, episodes: Episode
         failed |= live & terminated
         live &= ~(terminated | truncated)
         if not live.any():
-            return list(map(Ending, totals.tolist(), lengths.tolist(), failed.tolist()))
+            return list(map(Ending, totals.tolist(), lengths.tolist(), failed.tolist(), strict=True))
     raise endless(task.name, seeds[np.argmax(live)])

@@ -78,7 +78,7 @@ class _Process(Worker):
         self.is_busy = True  # Should Ctrl-C strike, half a message may be left in the pipe.
         try:
             reply: bytes = self.connection.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise WorkerError(_DOWN if self.has_started else "could not be given a worker process") from None
         self.has_started, self.is_busy = True, False
         return reply

@@ -6,7 +6,7 @@ lane takes without a job, such as NEXT_STEP's reset, is not counted.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -42,20 +42,18 @@ _AT_ONCE, _AS_IT_ENDS, _A_STEP_AFTER_IT_ENDS, _WITH_ALL_OTHERS = range(4)
 # What a step calls for. A lane's number means that its episode has gone wrong.
 _NOTHING, _RESTARTS, _ALL_IDLE = -1, -2, -3
 
-LaneActor: TypeAlias = Callable[[Any], Any]
+type LaneActor = Callable[[Any], Any]
 """Gives all lanes' actions from their observations. A lane's episode has just begun if its length is 0."""
 
-AtEnd: TypeAlias = Callable[[int, Any], None]
+type AtEnd = Callable[[int, Any], None]
 """Is told a job that has ended, and its last observation."""
-
-Actor = TypeVar("Actor", bound=LaneActor)
 
 
 class BadLane(Exception):
     """Raised by whoever acts, with the lane whose observation is not finite."""
 
 
-def play_on_lanes(
+def play_on_lanes[Actor: LaneActor](
     task: VectorTask,
     episodes: Episodes,
     jobs: int,

@@ -35,7 +35,7 @@ class _Checked(set[str]):
     """The sources of kernels that have agreed with a task's env. A curriculum may ask for one in every generation."""
 
 
-def checked_translation(task: EnvTask, interface: Interface) -> "Translation":
+def checked_translation(task: EnvTask, interface: Interface) -> Translation:
     """Raises `Untranslatable`, also if the kernel does not play some episodes as the env does."""
     from gym_compiled.translate import Untranslatable, translate  # Large, and envs with a kernel have no use for it.
 
@@ -60,7 +60,7 @@ def is_audited(generation: int) -> bool:
     return generation & (generation - 1) == 0
 
 
-def audit(translation: "Translation", task: EnvTask, policy: Any, seed: int) -> str | None:
+def audit(translation: Translation, task: EnvTask, policy: Any, seed: int) -> str | None:
     """Have a policy play the real env, and say where the kernel, given the same actions, does otherwise."""
     with task.lock, turns.take():  # Past a flag, the env may draw from the global generators.
         task.interruptions += 1

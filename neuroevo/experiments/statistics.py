@@ -118,7 +118,7 @@ class AgentSummary:
     def median(self, name: str) -> float:
         return float(np.median([getattr(run.final, name) for run in self.runs]))
 
-    def reaching(self, threshold: float) -> "Reach":
+    def reaching(self, threshold: float) -> Reach:
         points = [run.reaching(threshold) for run in self.runs]
         return Reach(sum(map(bool, points)), *(_median_cost(points, unit) for unit in ("seconds", "timesteps")))
 

@@ -22,12 +22,12 @@ _ALARM_CHECK_SECONDS = 0.5
 _one_child_at_a_time = threading.Lock()
 
 
-def on_processes(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
+def on_processes(jobs: list[Job], count: int) -> Generator[Outcome]:
     """Outcomes as they finish."""
     yield from _on_workers(jobs, count) if can_start_workers() else map(run_job, jobs)
 
 
-def _on_workers(jobs: list[Job], count: int) -> Generator[Outcome, None, None]:
+def _on_workers(jobs: list[Job], count: int) -> Generator[Outcome]:
     waiting = jobs[::-1]
     running: dict[Any, tuple[Any, Job, Path]] = {}
     idle = [new_worker() for _ in range(min(count, len(jobs)))]
@@ -69,7 +69,7 @@ def _on_dask_worker(job: Job) -> Outcome:
     return outcome
 
 
-def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome, None, None]:
+def on_cluster(jobs: list[Job], address: str) -> Generator[Outcome]:
     """Outcomes as they finish. Dask gives the jobs of a lost worker to another."""
     distributed = import_extra("distributed", "cluster")
     with connect(address) as client:
@@ -90,5 +90,6 @@ def _outcome(future: Any, job: Job) -> Outcome:
     except Exception as error:
         problem = f"its worker failed: {type(error).__name__}: {error}".splitlines()[0]
         if isinstance(error, PicklingError) and error.__cause__:  # A traceback, which ends in what could not be sent.
-            problem += " " + str(error.__cause__).strip('"\n').splitlines()[-1]
+            lines = str(error.__cause__).strip('"\n').splitlines()
+            problem += " " + [line for line in lines if not line.startswith("when serializing")][-1]
         return Failure(job.definition, job.seed, problem)

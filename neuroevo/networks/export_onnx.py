@@ -20,24 +20,24 @@ _OPERATORS = {"where": "Where", "minimum": "Min", "maximum": "Max", "round": "Ro
 
 @dataclass(eq=False)
 class _Symbol:
-    graph: "_Graph"
+    graph: _Graph
     name: str
 
-    def _with(self, operator: str, other: "_Symbol") -> "_Symbol":
+    def _with(self, operator: str, other: _Symbol) -> _Symbol:
         return self.graph.node(operator, self, other)
 
     __add__, __sub__ = partialmethod(_with, "Add"), partialmethod(_with, "Sub")
     __mul__, __truediv__ = partialmethod(_with, "Mul"), partialmethod(_with, "Div")
     __lt__, __eq__ = partialmethod(_with, "Less"), partialmethod(_with, "Equal")  # type: ignore[assignment]
 
-    def __getitem__(self, index: tuple[slice, slice | list[int]]) -> "_Symbol":
+    def __getitem__(self, index: tuple[slice, slice | list[int]]) -> _Symbol:
         graph, (_, columns) = self.graph, index
         if isinstance(columns, list):
             return graph.node("Gather", self, graph.cast(columns, "int64"), axis=1)
         start, stop, _ = columns.indices(2**62)
         return graph.node("Slice", self, *(graph.cast([each], "int64") for each in (start, stop, 1)))
 
-    def reshape(self, shape: tuple[int, ...]) -> "_Symbol":
+    def reshape(self, shape: tuple[int, ...]) -> _Symbol:
         return self.graph.node("Reshape", self, self.graph.cast(shape, "int64"))
 
 

@@ -5,7 +5,7 @@ weight, with as many lanes, or with one that all lanes share. The arithmetic is 
 case, so a network acts alike in training and in `predict`, bit for bit.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,7 @@ _LAYER_BYTES, _HEAD_BYTES = LAYER.itemsize, HEAD.itemsize
 _NO_MIRROR = -1
 _LOWEST = float(np.finfo(np.float32).min)
 
-Some: TypeAlias = Rows | None
+type Some = Rows | None
 """The only values that need work, because all others are zero: how many, and then their indices. None means all."""
 
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -13,7 +13,7 @@ from gym_compiled import Mirror
 from gym_compiled.spaces import Leaf, leaves, parts_of
 from neuroevo.errors import UsageError
 
-Space: TypeAlias = spaces.Space[Any]
+type Space = spaces.Space[Any]
 
 MAX_WIDTH = 2**20
 """The most inputs, or outputs, that a network may have."""
@@ -93,7 +93,7 @@ class Interface:
         try:
             is_in_parts = isinstance(masks, tuple) and count == 1  # As Gymnasium has them for MultiDiscrete.
             flags = np.asarray(np.hstack(masks) if is_in_parts else masks, np.bool_).reshape(count, self.flags)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise UsageError(
                 f"an action mask for {self.action_space} has {self.flags} flags, and here are not {count} such: {masks}"
             ) from None

@@ -5,14 +5,14 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Weights: TypeAlias = NDArray[np.float32]
-Activation: TypeAlias = Literal["tanh", "logistic", "centred logistic", "relu"]
-Wiring: TypeAlias = Literal["layered", "recurrent", "cascade", "graph"]
+type Weights = NDArray[np.float32]
+type Activation = Literal["tanh", "logistic", "centred logistic", "relu"]
+type Wiring = Literal["layered", "recurrent", "cascade", "graph"]
 
 
 class Layer(NamedTuple):
@@ -168,7 +168,7 @@ class Population:
     def __getitem__(self, index: int | np.integer) -> Network:
         return Network(self.layout, self.weights[index].astype(np.float32))
 
-    def part(self, first: int, end: int) -> "Population":
+    def part(self, first: int, end: int) -> Population:
         """Some consecutive networks, in memory."""
         return Population(self.layout, self.weights[first:end])
 

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gym_compiled.jit import compiled
 
-Moments: TypeAlias = NDArray[np.float64]
+type Moments = NDArray[np.float64]
 """Shape (3, inputs): the count of observations, their sum, and the sum of their squares."""
 
 CLIP = 10.0
@@ -23,7 +22,7 @@ class Scaling:
     shift: NDArray[np.float32]
     scale: NDArray[np.float32]
 
-    def is_like(self, other: "Scaling | None") -> bool:
+    def is_like(self, other: Scaling | None) -> bool:
         return other is not None and self.as_bytes() == other.as_bytes()
 
     def as_bytes(self) -> bytes:

@@ -46,10 +46,10 @@ class Published(NamedTuple):
     runs: int
 
     @classmethod
-    def of(cls, values: Values) -> "Published":
+    def of(cls, values: Values) -> Published:
         return cls(float(values.mean()), float(deviation(values)), len(values))
 
-    def p_against(self, other: "Published") -> float:
+    def p_against(self, other: Published) -> float:
         """By Welch's test."""
         if min(self.runs, other.runs) < 2:
             return math.nan

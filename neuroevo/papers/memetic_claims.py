@@ -160,7 +160,7 @@ def _on_extended_inputs(runs: Runs) -> Iterator[Claim]:
     reliable = all_of(*(Finding(interval(share), share.low > _RELIABLY) for share in shares))
     yield Claim(f"All three solve the task reliably (over {_RELIABLY:.2f} of runs reach {DRIVING})", "", reliable)
     hill = runs.of(EXTENDED, HILL, "score")
-    yield Claim("Hill never does", "", Finding(_drivers(hill), hill.max() < DRIVING))
+    yield Claim("Hill never does", "", Finding(_drivers(hill), bool(hill.max() < DRIVING)))
 
 
 def _three_climbers(runs: Runs, env: str) -> dict[str, Values]:

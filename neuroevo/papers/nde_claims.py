@@ -96,7 +96,7 @@ def _scales_better(runs: Runs, lineup: Lineup, rival: str) -> Claim:
     paper = PUBLISHED[rival][-1].mean - PUBLISHED[rival][0].mean - (PUBLISHED[NDE][-1].mean - PUBLISHED[NDE][0].mean)
     ours = estimate(extra_growth, *ends)
     # Costs are capped, so an NDE that starts badly has little room to grow.
-    finding = Finding(interval(ours), ours.low > 0 and ends[0].mean() > ends[2].mean())
+    finding = Finding(interval(ours), ours.low > 0 and bool(ends[0].mean() > ends[2].mean()))
     return Claim(f"{rival}'s cost grows more than NDE's, and ends higher", number(paper), finding)
 
 

@@ -96,7 +96,7 @@ class Blueprint:
     home: uuid.UUID = _THIS_PROCESS
 
     @classmethod
-    def of(cls, tracker: EditTracker, make: Maker, name: str) -> "Blueprint":
+    def of(cls, tracker: EditTracker, make: Maker, name: str) -> Blueprint:
         edited, now = tracker.alterations() | tracker.edited.keys(), tracker.now
         edits = _outermost(_assignable(now.values, path) for path in edited)
         settings = {*tracker.settings(), *filter(is_shared, tracker.settings("local"))}

@@ -58,7 +58,7 @@ class EditTracker:
         before, self._seen = self._seen, self.now.digests
         return set() if before is self._seen else differences(before, self._seen)
 
-    def go_on_from(self, earlier: "EditTracker") -> None:
+    def go_on_from(self, earlier: EditTracker) -> None:
         """For an env that was made again from the earlier one's blueprint."""
         self.original = {path: digest for path, digest in self.original.items() if path not in earlier.edited}
         self.original |= {path: digest for path, digest in earlier.original.items() if path in earlier.edited}
@@ -115,7 +115,7 @@ class EditTracker:
         is_state = self._is_state(path) and path not in self._overridden
         return not (is_state or self.now.drawn.intersection(path[1:2])) and self.now.may_be_read(path)
 
-    def configures(self, path: Path, new: "EditTracker") -> bool:
+    def configures(self, path: Path, new: EditTracker) -> bool:
         """Whether a difference from a new env makes this another env. Counts of episodes, for one, do not."""
         own, other = self.original.get(path), new.original.get(path)
         if not self._is_setting(path) or new._is_state(path) or (own is not None and own.kind == "opaque"):

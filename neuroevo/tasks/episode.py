@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Generator
 from math import isfinite
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -24,7 +24,7 @@ class Ending(NamedTuple):
     terminated: bool
 
 
-Episode: TypeAlias = Generator[Any, Any, None]
+type Episode = Generator[Any, Any]
 """Yields each observation and is sent each action. Last it yields an `Ending`."""
 
 
@@ -87,7 +87,7 @@ class Arena:
                     observation, reward, terminated, truncated, _ = answer
                     total += float(reward)
                     ended = terminated or truncated
-                except (TypeError, ValueError, DeprecationWarning):
+                except TypeError, ValueError, DeprecationWarning:
                     observation, reward, terminated, truncated = self._understood(answer)
                     total, ended = total + reward, terminated or truncated
                 if not isfinite(total):
@@ -120,7 +120,7 @@ class Arena:
         try:
             observation, reward, terminated, truncated, _ = answer
             reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
-        except (TypeError, ValueError, DeprecationWarning):
+        except TypeError, ValueError, DeprecationWarning:
             observation, reward, terminated, truncated = self._understood(answer)
         return observation, reward, terminated, truncated or (self._counts_steps and number == self._time_limit)
 

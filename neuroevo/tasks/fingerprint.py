@@ -12,7 +12,7 @@ import sys
 import sysconfig
 import types
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 
@@ -20,7 +20,7 @@ from gym_compiled import KernelEnv
 from neuroevo.tasks.digests import MAX_PARTS, SCALARS, Digest, digest, is_immutable, is_plain
 from neuroevo.tasks.wrappers import Env, custom_layers, kernel_env, time_limit
 
-Path: TypeAlias = tuple[Any, ...]
+type Path = tuple[Any, ...]
 
 CLASS = "__class__"
 TIME_LIMIT: Path = ("max_episode_steps",)
@@ -86,7 +86,7 @@ class Fingerprint:
         """A quick check. True only if a new fingerprint would be the same."""
         for read, parts in self._readings:
             now = tuple(read())
-            if len(now) != len(parts) or not all(map(operator.is_, now, parts)):
+            if len(now) != len(parts) or not all(map(operator.is_, now, parts, strict=True)):
                 return False
         return all(read() == reading for read, reading in self._mutable)
 

@@ -6,12 +6,11 @@ import random
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Result = TypeVar("Result")
-Play: TypeAlias = Callable[[Sequence[int], Callable[[int], None] | None], list[Result]]
+type Play[Result] = Callable[[Sequence[int], Callable[[int], None] | None], list[Result]]
 
 
 class States(NamedTuple):
@@ -20,7 +19,7 @@ class States(NamedTuple):
     torch: Any
 
     @classmethod
-    def now(cls) -> "States":
+    def now(cls) -> States:
         torch = _torch()
         return cls(random.getstate(), np.random.get_state(), torch and torch.get_rng_state())  # noqa: NPY002
 
@@ -33,7 +32,7 @@ class States(NamedTuple):
     def have_moved(self) -> bool:
         return States.now().differ_from(self)
 
-    def differ_from(self, before: "States") -> bool:
+    def differ_from(self, before: States) -> bool:
         if (self.python, self.numpy[2:]) != (before.python, before.numpy[2:]):
             return True
         is_torch_alike = before.torch is None or before.torch.equal(self.torch)
@@ -99,7 +98,7 @@ class GlobalDraws:
     def __init__(self) -> None:
         self.seen: bool | None = None
 
-    def repeatably(self, play: Play[Result], jobs: Sequence[int]) -> list[Result]:
+    def repeatably[Result](self, play: Play[Result], jobs: Sequence[int]) -> list[Result]:
         """Call `play(jobs, seed)`, which must call `seed`, if it is given one, before each episode."""
         if self.seen is None:
             return self.seeded(play, jobs[:1]) + (self.repeatably(play, jobs[1:]) if len(jobs) > 1 else [])
@@ -115,7 +114,7 @@ class GlobalDraws:
                 before.restore()
         return results
 
-    def seeded(self, play: Play[Result], jobs: Sequence[int], may_clear: bool = True) -> list[Result]:
+    def seeded[Result](self, play: Play[Result], jobs: Sequence[int], may_clear: bool = True) -> list[Result]:
         """Without `may_clear`, seeing no draw proves nothing: the episodes were not whole."""
         seeded: list[States] = []
         before = self.seen

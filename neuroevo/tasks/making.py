@@ -8,7 +8,7 @@ import importlib.metadata
 import inspect
 import multiprocessing
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -24,9 +24,9 @@ from neuroevo.tasks.wrappers import Env, time_limit
 _MOST_PARTS = 64
 _DEFAULT_LANES = 16
 
-Maker: TypeAlias = Callable[[], Env]
-Made: TypeAlias = tuple[Env, Maker | None]
-EnvLike: TypeAlias = str | Env | Vector | Callable[[], Env | Vector]
+type Maker = Callable[[], Env]
+type Made = tuple[Env, Maker | None]
+type EnvLike = str | Env | Vector | Callable[[], Env | Vector]
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """Action masks: an env's `action_masks()`, as sb3-contrib has it, or its `info["action_mask"]`, as Taxi has it."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,7 +12,7 @@ from neuroevo.tasks.wrappers import Env
 
 METHOD, KEY = "action_masks", "action_mask"
 
-Masks: TypeAlias = Callable[[], Any]
+type Masks = Callable[[], Any]
 """Gives the mask for an env's next action."""
 
 

@@ -21,10 +21,10 @@ class Seeds:
     first: int = SEED_RANGES[0].start
 
     @classmethod
-    def drawn(cls, entropy: np.random.SeedSequence, within: range) -> "Seeds":
+    def drawn(cls, entropy: np.random.SeedSequence, within: range) -> Seeds:
         return cls(int(entropy.generate_state(1, np.uint64)[0]) % len(within), len(within), within.start)
 
-    def within(self, allowed: range) -> "Seeds":
+    def within(self, allowed: range) -> Seeds:
         """These, or if another env cannot take them, their like in its narrower range."""
         if self.first + self.span <= allowed.stop:
             return self

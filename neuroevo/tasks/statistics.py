@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Container, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -15,7 +15,7 @@ from neuroevo.tasks.vector_statistics import normalisers_of, restore_normalisers
 from neuroevo.tasks.vector_task import VectorTask
 from neuroevo.tasks.wrappers import custom_layers
 
-Statistics: TypeAlias = dict[str, NDArray[Any]]
+type Statistics = dict[str, NDArray[Any]]
 
 
 def _wrappers(task: Task, kind: Any = gym.Wrapper) -> list[int]:

@@ -9,7 +9,7 @@ import warnings
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium as gym
 
@@ -25,8 +25,6 @@ from neuroevo.tasks.masks import KEY, can_be_masked, method_of
 from neuroevo.tasks.recipes import Recipe, can_be_saved
 from neuroevo.tasks.seeds import MAX_EPISODES, SEED_RANGES
 from neuroevo.tasks.wrappers import Env, custom_layers, is_bare, kernel_env, time_limit
-
-Resource = TypeVar("Resource")
 
 
 class Task(ABC):
@@ -73,7 +71,7 @@ class Task(ABC):
     def recipe(self) -> Recipe:
         return Recipe(None, {}, alteration=self.name)
 
-    def shares_env_with(self, other: "Task") -> bool:
+    def shares_env_with(self, other: Task) -> bool:
         return self is other
 
     def close(self) -> None:  # noqa: B027
@@ -292,7 +290,7 @@ class EnvTask(Task):
         """Whether this is the task's env, or a copy that has not been closed."""
         return any(env is each for each in (self.env, *self._copies))
 
-    def resource(self, kind: type[Resource]) -> Resource:
+    def resource[Resource](self, kind: type[Resource]) -> Resource:
         """The task's one object of a class, which is forgotten when the task is closed, and closed if it can be."""
         if not any(type(each) is kind for each in self._open):
             self._open.append(kind())

@@ -2,15 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.wrappers import TimeLimit
 
 from gym_compiled import KernelVectorEnv
 from neuroevo.tasks.wrappers import is_patched, kernel_env
 
-Vector: TypeAlias = VectorEnv[Any, Any, Any]
+type Vector = VectorEnv[Any, Any, Any]
 
 _ABOUT_LANES = ("num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "autoreset_mode")
 
@@ -51,10 +51,6 @@ def is_pool(env: Vector) -> bool:
 
 
 def autoreset_mode(env: Vector) -> AutoresetMode:
-    inner = env.unwrapped
-    # Before Gymnasium 1.4, these two wrote their mode into metadata that all envs of a class share.
-    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and env.metadata is inner.metadata:
-        return AutoresetMode(inner.autoreset_mode)
     return AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
 
 

@@ -2,14 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from gym_compiled import KernelEnv
 
-Env: TypeAlias = gym.Env[Any, Any]
+type Env = gym.Env[Any, Any]
 
 
 def layers_of(env: Env) -> Iterator[Env]:

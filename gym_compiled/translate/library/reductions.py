@@ -173,8 +173,7 @@ def _polynomial(p: Any, x: Any) -> Any:
 
 @equivalent(np.count_nonzero)
 def _count_nonzero(a: Any, axis: Any = None) -> Any:
-    count = np.sum(np.asarray(a) != 0, axis)
-    return int(count) if type(np.count_nonzero(0)) is int and axis is None else count  # NumPy 2.3 changed this.
+    return np.sum(np.asarray(a) != 0, axis)
 
 
 @equivalent(np.array_equal)

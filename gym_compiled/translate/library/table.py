@@ -9,11 +9,9 @@ import math
 import operator
 import types
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
@@ -31,7 +29,9 @@ class Rule(NamedTuple):
 LIBRARY: dict[Any, Rule] = {}
 
 
-def primitive(*targets: Any, splits: int | None = None, only_reads: bool = True) -> Callable[[Function], Function]:
+def primitive[Function: Callable[..., Any]](
+    *targets: Any, splits: int | None = None, only_reads: bool = True
+) -> Callable[[Function], Function]:
     """With no targets, the function stands for itself, and equivalents can call it."""
 
     def register(function: Function) -> Function:
@@ -41,7 +41,7 @@ def primitive(*targets: Any, splits: int | None = None, only_reads: bool = True)
     return register
 
 
-def equivalent(*targets: Any, only_reads: bool = True) -> Callable[[Function], Function]:
+def equivalent[Function: Callable[..., Any]](*targets: Any, only_reads: bool = True) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         LIBRARY.update(dict.fromkeys(targets or [function], Rule(function, True, None, only_reads)))
         return function
