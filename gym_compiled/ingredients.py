@@ -25,6 +25,8 @@ from numba.core import types
 from numba.core.dispatcher import Dispatcher
 from numba.core.typing.templates import builtin_registry
 
+from gym_compiled.lazy_imports import finish_imports
+
 # No function names the code that lowers `lanes + 1` or `block.x`, so this folder counts as part of
 # the compiler. It is read now, since a later edit is not what this process runs.
 _COMPILER = hashlib.sha256(
@@ -117,6 +119,7 @@ class Ingredients:
         self._names |= names
         scope = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         values = [function.__defaults__, function.__kwdefaults__]
+        finish_imports(function.__globals__, [name for is_global, name, *_ in paths if is_global])
         for is_global, name, *attributes in paths:
             try:
                 value = function.__globals__[name] if is_global else scope[name].cell_contents

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import CellType
 from typing import Any
 
+from gym_compiled.lazy_imports import finish_imports
 from gym_compiled.translate.errors import Refused, Untranslatable
 from gym_compiled.translate.heap import Dict, Namespace
 from gym_compiled.translate.paths import tracer
@@ -64,6 +65,7 @@ class Frame(Namespace):
                 return live.adopt(live.watch.attribute(around.cells[name], "cell_contents"), name)
             except ValueError:
                 tracer().throw(NameError(name))
+        finish_imports(around.globals, [name])
         found = around.globals.get(name, MISSING) if around.is_library else live.watch.item(around.globals, name)
         found = vars(builtins).get(name, MISSING) if found is MISSING else found
         return or_raise(live.adopt(found, name, is_global=True), NameError(name))

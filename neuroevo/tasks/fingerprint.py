@@ -17,6 +17,7 @@ from typing import Any
 import gymnasium as gym
 
 from gym_compiled import KernelEnv
+from gym_compiled.lazy_imports import finish_imports
 from neuroevo.tasks.digests import MAX_PARTS, SCALARS, Digest, digest, is_immutable, is_plain
 from neuroevo.tasks.wrappers import Env, custom_layers, kernel_env, time_limit
 
@@ -158,6 +159,7 @@ class Fingerprint:
             if "render" in whole.__name__ or whole.__name__ == "close":
                 self.drawn |= stored
             names = [name for name in loaded if name in whole.__globals__]
+            finish_imports(whole.__globals__, names)
             keys = [*names, *whole.__code__.co_freevars, "__defaults__", "__code__"]
             return functools.partial(_read_function, whole, names), keys
         if isinstance(whole, type):
@@ -165,6 +167,7 @@ class Fingerprint:
             keys = [*vars(whole), *(f"<{base.__qualname__}>" for base in bases)]
             return lambda: (*vars(whole).values(), *bases), keys
         if isinstance(whole, types.ModuleType):
+            finish_imports(vars(whole), list(vars(whole)))
             keys = [name for name in vars(whole) if not _is_dunder(name) and not callable(vars(whole)[name])]
             keys += [
                 name

@@ -217,8 +217,8 @@ def _reversed(sequence: Value) -> Stream:
 
 
 @equivalent(map)
-def _map(function: Any, *iterables: Any) -> Any:
-    return (function(*items) for items in zip(*iterables))  # noqa: B905
+def _map(function: Any, *iterables: Any, strict: bool = False) -> Any:
+    return (function(*items) for items in zip(*iterables, strict=strict))
 
 
 @equivalent(filter)
