@@ -12,13 +12,16 @@ nor on the number of lanes, nor on the CPU.
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, errors, types
+from numba.core import cgutils, codegen, config, errors, types
 from numba.core.imputils import RefType, iternext_impl
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
 LANES = 32
 """Episodes in a block: two AVX-512 registers of float32, which hide each other's latency."""
+
+HAS_AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+"""Whether code is compiled for it. It decides how many values fit in registers, and never a result."""
 
 type Lanes = Any
 """For annotations: a number for each lane."""

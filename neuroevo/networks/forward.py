@@ -11,6 +11,7 @@ import numpy as np
 
 from gym_compiled import LANES, Mask, Record, Rows, clamp, fma, inline, like, maximum, minimum, tanh, where
 from gym_compiled.blocks import record_at, rows_at, rows_from
+from gym_compiled.lanes import HAS_AVX512
 from neuroevo.networks.interface import BOUNDED, CHOICE, HEAD, Interface
 from neuroevo.networks.layout import Layer, Layout
 from neuroevo.networks.scaling import CLIP, Scaling
@@ -155,9 +156,9 @@ def activate(plan: Record, layer: Record, values: Rows, sums: Rows) -> None:
 def weigh(weights: Rows, values: Rows, sources: int, bias: int, sums: Rows, rows: int, some: Some) -> None:
     """Fill so many rows of `sums`. Each has a weight for each source, and then its bias."""
     done = 0
-    while rows - done >= 4:
+    while HAS_AVX512 and rows - done >= 4:  # Four totals would take all of AVX2's registers, and spill.
         done += _weigh_together(weights, values, sources, bias, sums, done, 4, some)
-    if rows - done >= 2:
+    while rows - done >= 2:
         done += _weigh_together(weights, values, sources, bias, sums, done, 2, some)
     if rows > done:
         _weigh_together(weights, values, sources, bias, sums, done, 1, some)
