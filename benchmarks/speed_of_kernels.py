@@ -60,21 +60,25 @@ class _RandomFitness(Search):
         return challenger
 
 
-def generations(name: str, count: int) -> Work:
+def generations(name: str, count: int, starts: int) -> Work:
     algorithm = neuroevo.AGENTS[name](POLE).algorithm
 
     def work() -> float:
-        state = algorithm.start(search := _RandomFitness())
-        for _ in range(count):
-            state = algorithm.advance(state, search)
-        return count
+        for _ in range(starts):
+            state = algorithm.start(search := _RandomFitness())
+            for _ in range(count):
+                state = algorithm.advance(state, search)
+        return starts * count
 
     return work
 
 
 def algorithms(python: str | None) -> Iterator[Row]:
-    for name, count, rival, target in (("neat", 20, "neat_python", "10×"), ("cmaes", 40, "cmaes_library", "")):
-        [ours], theirs = best_rates(generations(name, count)), peer(python, rival)
+    for name, rival, target, work in (
+        ("neat", "neat_python", "10×", generations("neat", 20, starts=1)),
+        ("cmaes", "cmaes_library", "", generations("cmaes", 50, starts=10)),  # As many as the library is timed for.
+    ):
+        [ours], theirs = best_rates(work), peer(python, rival)
         what = f"A `{name}` generation without evaluation, against {rival.replace('_', '-')}"
         yield (what, f"{ours / theirs:.1f}× ({1e3 / ours:.2g} ms against {float(f'{1e3 / theirs:.3g}'):,g} ms)", target)
 
