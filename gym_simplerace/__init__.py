@@ -29,7 +29,7 @@ def parallel_env(**arguments: Any) -> Any:
     return SimpleRaceParallelEnv(**arguments)
 
 
-def driver(name: str, *, discrete: bool = False) -> Driver:
+def driver(name: str, *, discrete: bool = False) -> "Driver":
     """A built-in driver, with `predict`, for `SimpleRace-full-v0`: greedy, sensible or combined.
 
     Args:

@@ -38,7 +38,7 @@ def compare(
     progress_bar: bool | None = None,
     command: str | None = None,
     **options: Any,
-) -> Comparison:
+) -> "Comparison":
     """Train each agent with several seeds under one budget, and score all on the same unseen episodes.
 
     Args:

@@ -286,7 +286,7 @@ class Learner(ABC):
         """
         return self._history.table(self.status)
 
-    def plot(self, file: FilePath | None = None, *, x: str = "timesteps") -> Figure:
+    def plot(self, file: FilePath | None = None, *, x: str = "timesteps") -> "Figure":
         """Draw the training fitness so far. A notebook shows it. In a script, give a file, or call its `show`.
 
         Args:

@@ -24,7 +24,7 @@ _LONGEST_LABEL, _LEGEND_ROW = 64, 0.22  # Letters, and inches.
 
 def plot(
     *runs: Learner | FilePath, file: FilePath | None = None, x: str = "timesteps", labels: Sequence[str] | None = None
-) -> Figure:
+) -> "Figure":
     """Like `agent.plot`, for up to 32 runs in one figure.
 
     Args:

@@ -78,7 +78,7 @@ def _stage(agent: Any, env: EnvLike | Task | None, seed: int) -> Iterator[EnvTas
             yield task
 
 
-def draw(agent: Any, file: FilePath | None = None, *, env: EnvLike | Task | None = None) -> Figure:
+def draw(agent: Any, file: FilePath | None = None, *, env: EnvLike | Task | None = None) -> "Figure":
     """Draw an evolved network's live connections. A notebook shows it. In a script, give a file, or call its `show`.
 
     Args:
