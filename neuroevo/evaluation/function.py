@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo.errors import UsageError, whole_number
@@ -73,9 +73,9 @@ class FitnessFunction(Task):
     def deterministic(self) -> bool:
         return not self.noisy
 
-    def spaces(self) -> tuple[spaces.Box, spaces.Box]:
+    def spaces(self) -> tuple[Box, Box]:
         low, high = self.bounds or (-math.inf, math.inf)
-        return spaces.Box(-np.inf, np.inf, (self.inputs,)), spaces.Box(float(low), float(high), (self.outputs,))
+        return Box(-np.inf, np.inf, (self.inputs,)), Box(float(low), float(high), (self.outputs,))
 
 
 class FunctionEvaluator(Evaluator):
